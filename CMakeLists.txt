@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(lastro VERSION 0.1.0 LANGUAGES C)
+
+set(LASTRO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(LASTRO_TESTS "Build the unit tests" OFF)
+option(LASTRO_FUZZ "Build the fuzzers (needs Clang)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+if(LASTRO_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${LASTRO_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${LASTRO_SANITIZE})
+else()
+  add_compile_options(-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+  add_link_options(LINKER:-z,relro,-z,now)
+endif()
+if(LASTRO_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
+                  inih jansson libnghttp2 libprotobuf-c libsodium libuv lmdb openssl)
+include(GNUInstallDirs)
+include(cmake/llhttp.cmake)
+include(cmake/generated.cmake)
+include(cmake/tb_client.cmake)
+
+# Everything but main(), so that the tests link the code that ships.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(lastro_core STATIC ${sources})
+target_include_directories(lastro_core PUBLIC src)
+target_compile_definitions(lastro_core PUBLIC LASTRO_VERSION="${PROJECT_VERSION}")
+target_compile_options(lastro_core PUBLIC -Wall -Wextra -Wconversion -Wshadow -Werror)
+target_link_libraries(lastro_core PUBLIC PkgConfig::libraries lastro_llhttp lastro_generated
+                      Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(lastro src/cli/main.c)
+target_link_libraries(lastro PRIVATE lastro_core)
+
+# lastro loads the client library from beside its real path, so bin/ holds a link.
+install(TARGETS lastro DESTINATION lib/lastro)
+install(FILES ${CMAKE_BINARY_DIR}/libtb_client.so DESTINATION lib/lastro)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/link)
+file(CREATE_LINK ../lib/lastro/lastro ${CMAKE_BINARY_DIR}/link/lastro SYMBOLIC)
+install(FILES ${CMAKE_BINARY_DIR}/link/lastro DESTINATION bin)
+install(FILES LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+include(cmake/tests.cmake)

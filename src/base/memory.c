@@ -1,0 +1,32 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/assert.h"
+
+static void *checked(void *memory)
+{
+    ASSERT(memory != NULL && "out of memory");
+    return memory;
+}
+
+void *memory_allocate(size_t size)
+{
+    return checked(malloc(size > 0 ? size : 1));
+}
+
+void *memory_allocate_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(count > 0 ? count : 1, size));
+}
+
+void *memory_resize(void *memory, size_t size)
+{
+    return checked(realloc(memory, size > 0 ? size : 1));
+}
+
+char *memory_copy_text(const char *text)
+{
+    return checked(strdup(text));
+}

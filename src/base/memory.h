@@ -1,0 +1,14 @@
+/* Heap allocation that cannot fail. Every queue and buffer is bounded, so running out of memory
+ * is fatal rather than an error path in each caller. Release with free(). */
+#pragma once
+
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+void *memory_allocate(size_t size);
+void *memory_allocate_zeroed(size_t count, size_t size);
+void *memory_resize(void *memory, size_t size);
+char *memory_copy_text(const char *text);

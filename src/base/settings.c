@@ -1,0 +1,258 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/assert.h"
+#include "base/memory.h"
+
+enum kind { KIND_TEXT, KIND_NUMBER, KIND_ID, KIND_SWITCH };
+
+struct row {
+    enum kind kind;
+    unsigned groups;
+    const char *field;
+    size_t offset;
+    const char *variable;
+    const char *fallback;
+    uint64_t least;
+    uint64_t most;
+    const char *help;
+};
+
+#define ROW(kind, field, variable, groups, fallback, least, most, help)                            \
+    {kind, groups, #field, offsetof(struct settings, field), variable, fallback, least, most, help},
+#define TEXT_ROW(field, variable, groups, fallback, help)                                          \
+    ROW(KIND_TEXT, field, variable, groups, fallback, 0, 0, help)
+#define NUMBER_ROW(...) ROW(KIND_NUMBER, __VA_ARGS__)
+#define ID_ROW(field, variable, groups, fallback, help)                                            \
+    ROW(KIND_ID, field, variable, groups, fallback, 0, 0, help)
+#define SWITCH_ROW(field, variable, groups, help)                                                  \
+    ROW(KIND_SWITCH, field, variable, groups, NULL, 0, 0, help)
+
+static const struct row rows[] = {SETTINGS_TABLE(TEXT_ROW, NUMBER_ROW, ID_ROW, SWITCH_ROW)};
+
+enum { LINE_BYTES_MAX = 4096 };
+
+struct loader {
+    struct settings *settings;
+    unsigned groups;
+    struct error *error;
+    bool failed;
+    bool given[COUNT_OF(rows)];
+    bool in_file[COUNT_OF(rows)];
+};
+
+/* Letter case, and dashes against underscores, do not tell names apart. */
+static bool name_matches(const char *name, size_t length, const char *known)
+{
+    if (known == NULL || strlen(known) != length) {
+        return false;
+    }
+    for (size_t i = 0; i < length; i++) {
+        int letter = name[i] == '-' ? '_' : tolower((unsigned char)name[i]);
+        if (letter != tolower((unsigned char)known[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const struct row *find_row(const char *name, size_t length)
+{
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (name_matches(name, length, row->field) || name_matches(name, length, row->variable)) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+static bool parse_switch(const char *text, bool *value)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2 == 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* `name` is how the user spelt the setting. `text` must outlive the settings. */
+static bool assign(struct settings *settings, const struct row *row, const char *name,
+                   const char *text, struct error *error)
+{
+    void *field = (char *)settings + row->offset;
+    u128 number = 0;
+    switch (row->kind) {
+    case KIND_TEXT:
+        *(const char **)field = text[0] != '\0' ? text : NULL;
+        return true;
+    case KIND_NUMBER:
+        if (!u128_parse(text, strlen(text), &number) || number < row->least || number > row->most) {
+            return error_set(
+                error, "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
+                name, row->least, row->most, text);
+        }
+        *(uint64_t *)field = (uint64_t)number;
+        return true;
+    case KIND_ID:
+        return u128_parse(text, strlen(text), field) ||
+               error_set(error, "%s must be a decimal number below 2^128, not \"%s\"", name, text);
+    case KIND_SWITCH:
+        return parse_switch(text, field) ||
+               error_set(error, "%s must be true or false, not \"%s\"", name, text);
+    }
+    return false;
+}
+
+static bool read_flags(struct loader *loader, int count, char *const *arguments)
+{
+    for (int i = 0; i < count; i++) {
+        const char *word = arguments[i];
+        if (strncmp(word, "--", 2) != 0) {
+            /* Not quoted, because a misplaced word may be a secret. */
+            return error_set(loader->error, "argument %d is not an option; see --help", i + 1);
+        }
+        char name[64];
+        size_t length = strcspn(word, "=");
+        snprintf(name, sizeof name, "%.*s", (int)length, word);
+        const struct row *row = find_row(word + 2, length - 2);
+        if (row == NULL || (row->groups & loader->groups) == 0) {
+            return error_set(loader->error, "unknown option %s; see --help", name);
+        }
+        const char *text = "true";
+        if (word[length] == '=') {
+            text = word + length + 1;
+        } else if (row->kind != KIND_SWITCH) {
+            if (++i == count) {
+                return error_set(loader->error, "%s needs a value", name);
+            }
+            text = arguments[i];
+        }
+        if (!assign(loader->settings, row, name, text, loader->error)) {
+            return false;
+        }
+        loader->given[row - rows] = true;
+    }
+    return true;
+}
+
+static bool read_environment(struct loader *loader)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const struct row *row = &rows[i];
+        if (loader->given[i] || row->variable == NULL || (row->groups & loader->groups) == 0) {
+            continue;
+        }
+        const char *text = getenv(row->variable);
+        if (text != NULL && text[0] != '\0') {
+            if (!assign(loader->settings, row, row->variable, text, loader->error)) {
+                return false;
+            }
+            loader->given[i] = true;
+        }
+    }
+    return true;
+}
+
+/* Copies a value from the file, without the quotes that an environment file would have. */
+static const char *keep_value(struct settings *settings, const char *value)
+{
+    size_t length = strlen(value);
+    if (length >= 2 && (value[0] == '"' || value[0] == '\'') && value[length - 1] == value[0]) {
+        value++;
+        length -= 2;
+    }
+    char *copy = arena_allocate(&settings->arena, length + 1);
+    memcpy(copy, value, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+static bool read_entry(struct loader *loader, const char *name, const char *value)
+{
+    const struct row *row = find_row(name, strlen(name));
+    if (row == NULL || row->variable == NULL) {
+        return error_set(loader->error, "unknown setting %s", name);
+    }
+    if (loader->in_file[row - rows]) {
+        return error_set(loader->error, "%s is set twice", name);
+    }
+    loader->in_file[row - rows] = true;
+    if (loader->given[row - rows] || (row->groups & loader->groups) == 0 || value[0] == '\0') {
+        return true;
+    }
+    return assign(loader->settings, row, name, keep_value(loader->settings, value), loader->error);
+}
+
+/* Sections only arrange the file for its reader. */
+static int on_entry(void *context, const char *section, const char *name, const char *value)
+{
+    (void)section;
+    struct loader *loader = context;
+    loader->failed = loader->failed || !read_entry(loader, name, value);
+    return !loader->failed;
+}
+
+static bool read_file(struct loader *loader, const char *path)
+{
+    ini_allow_multiline = false;
+    ini_stop_on_first_error = true;
+    ini_max_line = LINE_BYTES_MAX;
+    int line = ini_parse(path, on_entry, loader);
+    if (line < 0) {
+        return error_set(loader->error, "cannot read %s: %s", path, strerror(errno));
+    }
+    return line == 0 ||
+           error_set(loader->error, "%s, line %d: %s", path, line,
+                     loader->failed ? loader->error->message : "expected NAME = value");
+}
+
+bool settings_load(struct settings *settings, unsigned groups, int argument_count,
+                   char *const *arguments, struct error *error)
+{
+    *settings = (struct settings){0};
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        ASSERT(row->fallback == NULL || assign(settings, row, row->field, row->fallback, error));
+    }
+    struct loader loader = {.settings = settings, .groups = groups, .error = error};
+    return read_flags(&loader, argument_count, arguments) && read_environment(&loader) &&
+           (settings->config == NULL || read_file(&loader, settings->config));
+}
+
+void settings_release(struct settings *settings)
+{
+    arena_release(&settings->arena);
+}
+
+void settings_print_help(unsigned groups, FILE *out)
+{
+    static const char *const operands[] = {" TEXT", " N", " N", ""};
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if ((row->groups & groups) == 0) {
+            continue;
+        }
+        fputs("  --", out);
+        for (const char *letter = row->field; *letter != '\0'; letter++) {
+            fputc(*letter == '_' ? '-' : *letter, out);
+        }
+        fputs(operands[row->kind], out);
+        if (row->variable != NULL) {
+            fprintf(out, ", %s", row->variable);
+        }
+        fprintf(out, "\n        %s", row->help);
+        if (row->fallback != NULL) {
+            fprintf(out, " (default %s)", row->fallback);
+        }
+        fputc('\n', out);
+    }
+}

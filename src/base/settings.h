@@ -1,0 +1,32 @@
+/* Reads the settings table from flags, then the environment, then a file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/settings_table.h"
+#include "base/u128.h"
+
+#define SETTINGS_TEXT_FIELD(field, ...) const char *field; /* NULL when unset. */
+#define SETTINGS_NUMBER_FIELD(field, ...) uint64_t field;
+#define SETTINGS_ID_FIELD(field, ...) u128 field;
+#define SETTINGS_SWITCH_FIELD(field, ...) bool field;
+
+struct settings {
+    SETTINGS_TABLE(SETTINGS_TEXT_FIELD, SETTINGS_NUMBER_FIELD, SETTINGS_ID_FIELD,
+                   SETTINGS_SWITCH_FIELD)
+    struct arena arena; /* Owns the text that came from the file. */
+};
+
+/* Fills `settings`. Rows outside `groups` keep their defaults. `arguments` are the words after
+ * the command's name. Call settings_release() afterwards, even on failure. */
+bool settings_load(struct settings *settings, unsigned groups, int argument_count,
+                   char *const *arguments, struct error *error);
+
+void settings_release(struct settings *settings);
+
+/* Describes the rows of `groups`, for --help. */
+void settings_print_help(unsigned groups, FILE *out);

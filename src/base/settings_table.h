@@ -1,0 +1,73 @@
+/* Every setting and command option, once. The struct, the parser and --help come from here.
+ *
+ * A row is KIND(field, variable, groups, default, [least, most,] help). The flag is the field
+ * with dashes. A row without a variable is a flag only. */
+#pragma once
+
+/* A command takes the rows of the groups that it names. */
+enum settings_group {
+    SETTINGS_COMMON = 1 << 0,
+    SETTINGS_CLUSTER = 1 << 1,
+    SETTINGS_SERVER = 1 << 2,
+    SETTINGS_REPORT = 1 << 3,
+    SETTINGS_DOCTOR = 1 << 4,
+    SETTINGS_HOLDS = 1 << 5,
+    SETTINGS_BENCH = 1 << 6,
+};
+
+/* clang-format off */
+#define SETTINGS_TABLE(TEXT, NUMBER, ID, SWITCH) \
+    TEXT(config, "LASTRO_CONFIG", SETTINGS_COMMON, NULL, \
+         "file of NAME = value lines, which flags and the environment override") \
+    TEXT(log_level, "LASTRO_LOG_LEVEL", SETTINGS_COMMON, "info", \
+         "debug, info, warning or error") \
+    SWITCH(json, NULL, SETTINGS_REPORT, "print the report as JSON") \
+    \
+    TEXT(tb_addresses, "TB_ADDRESSES", SETTINGS_CLUSTER, NULL, \
+         "the cluster's replicas, in its own order: ports, addresses or host names") \
+    ID(tb_cluster_id, "TB_CLUSTER_ID", SETTINGS_CLUSTER, "0", "the cluster's id") \
+    TEXT(tb_client_library, "TB_CLIENT_LIBRARY", SETTINGS_CLUSTER, NULL, \
+         "a libtb_client.so to load instead of the bundled one") \
+    NUMBER(connect_timeout_ms, "CONNECT_TIMEOUT_MS", SETTINGS_CLUSTER, "10000", 1, 3600000, \
+           "how long to wait for the ledger's first answer") \
+    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER, NULL, \
+         "directory of the embedded ledger and the generated token") \
+    \
+    TEXT(grpc_addr, "GRPC_ADDR", SETTINGS_SERVER, "127.0.0.1:50051", \
+         "gRPC listener; :PORT means all interfaces, and off means none") \
+    TEXT(http_addr, "HTTP_ADDR", SETTINGS_SERVER, "127.0.0.1:8080", "HTTP/JSON listener") \
+    TEXT(metrics_addr, "METRICS_ADDR", SETTINGS_SERVER, "127.0.0.1:9464", \
+         "listener for /metrics, /healthz and /readyz, which need no token") \
+    TEXT(token, "LASTRO_TOKEN", SETTINGS_SERVER | SETTINGS_BENCH, NULL, \
+         "a bearer token with every scope") \
+    TEXT(tokens_file, "LASTRO_TOKENS_FILE", SETTINGS_SERVER, NULL, \
+         "file of named tokens and their scopes, reloaded on SIGHUP") \
+    TEXT(tls_cert, "TLS_CERT", SETTINGS_SERVER, NULL, \
+         "PEM certificate chain for the gRPC and HTTP listeners, reloaded on SIGHUP") \
+    TEXT(tls_key, "TLS_KEY", SETTINGS_SERVER, NULL, "PEM private key of TLS_CERT") \
+    TEXT(tls_client_ca, "TLS_CLIENT_CA", SETTINGS_SERVER, NULL, \
+         "PEM authorities, one of which must have signed each caller's certificate") \
+    NUMBER(max_connections, "MAX_CONNECTIONS", SETTINGS_SERVER, "16384", 1, 1000000, \
+           "open connections on each listener") \
+    NUMBER(request_timeout_ms, "REQUEST_TIMEOUT_MS", SETTINGS_SERVER, "10000", 1, 3600000, \
+           "how long a caller may take to send a request or to take its reply") \
+    NUMBER(idle_timeout_ms, "IDLE_TIMEOUT_MS", SETTINGS_SERVER, "300000", 1, 86400000, \
+           "how long a silent connection stays open") \
+    \
+    TEXT(native_addr, "NATIVE_ADDR", SETTINGS_SERVER, "off", \
+         "listener for TigerBeetle's own protocol") \
+    \
+    NUMBER(max_inflight, "TB_GATEWAY_MAX_INFLIGHT", SETTINGS_SERVER, "16384", 1, 10000000, \
+           "calls in flight before new ones are refused") \
+    NUMBER(max_inflight_mib, "TB_GATEWAY_MAX_INFLIGHT_MIB", SETTINGS_SERVER, "128", 8, 65536, \
+           "MiB of events and expected results in flight before new calls are refused") \
+    NUMBER(write_deadline_ms, "WRITE_DEADLINE_MS", SETTINGS_SERVER, "10000", 1, 3600000, \
+           "longest wait for a write") \
+    NUMBER(read_deadline_ms, "READ_DEADLINE_MS", SETTINGS_SERVER, "1500", 1, 3600000, \
+           "longest wait for a read, retries included") \
+    NUMBER(lookup_chunk, "LOOKUP_CHUNK", SETTINGS_SERVER, "500", 1, 8189, \
+           "ids in each chunk of a lookup that allows chunks; larger lookups take the bulk lane") \
+    \
+    NUMBER(instances, NULL, SETTINGS_DOCTOR, "1", 1, 1000, \
+           "how many lastro instances share the cluster")
+/* clang-format on */

@@ -1,0 +1,22 @@
+/* The commands of the binary. Each lives in its own file and is listed in main.c. */
+#pragma once
+
+#include "base/settings.h"
+
+enum exit_code {
+    EXIT_OK = 0,
+    EXIT_FAILED = 1, /* The job could not be done, or a check that it ran failed. */
+    EXIT_USAGE = 2,
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *example;
+    unsigned settings_groups; /* Besides SETTINGS_COMMON. */
+
+    /* If it sets `error`, main prints it. */
+    enum exit_code (*run)(const struct settings *settings, struct error *error);
+};
+
+extern const struct command gateway_command;

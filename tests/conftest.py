@@ -1,0 +1,73 @@
+"""Fixtures for the black-box tests. Shared servers last for a worker's whole run, so tests that
+use them make their own ids and never stop or stall them."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from harness.cluster import NO_SERVER, SERVER, Cluster
+from harness.http_client import HttpLedger
+from harness.lastro import Lastro
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    if SERVER is None:
+        pytest.skip(NO_SERVER)
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def embedded_server(tmp_path_factory):
+    with Lastro(tmp_path_factory.mktemp("embedded")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def tigerbeetle_server(tmp_path_factory, shared_cluster):
+    with Lastro(tmp_path_factory.mktemp("tigerbeetle"), **shared_cluster.settings) as server:
+        yield server
+
+
+@pytest.fixture(params=["embedded", "tigerbeetle"])
+def server(request):
+    """A shared gateway on each back end in turn."""
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture(params=[HttpLedger], ids=["http"])
+def connect(request):
+    """Each protocol's client class in turn."""
+    return request.param
+
+
+@pytest.fixture
+def ledger(server, connect):
+    """A client for each back end and protocol in turn."""
+    with connect(server) as client:
+        yield client
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start_cluster(stack, tmp_path_factory):
+    """Starts a cluster of the test's own."""
+    if SERVER is None:
+        pytest.skip(NO_SERVER)
+    return lambda **options: stack.enter_context(
+        Cluster(tmp_path_factory.mktemp("cluster"), **options)
+    )
+
+
+@pytest.fixture
+def start_lastro(stack, tmp_path_factory):
+    """Starts a server of the test's own, with the given settings."""
+    return lambda **settings: stack.enter_context(
+        Lastro(tmp_path_factory.mktemp("lastro"), **settings)
+    )

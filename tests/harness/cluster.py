@@ -1,0 +1,66 @@
+"""A real TigerBeetle cluster, from the server that TIGERBEETLE names or that is on PATH."""
+
+import os
+import shutil
+import subprocess
+
+import tigerbeetle
+
+from harness.process import Process, free_port, wait_until
+
+SERVER = shutil.which(os.environ.get("TIGERBEETLE", "tigerbeetle"))
+NO_SERVER = "no tigerbeetle on PATH: get it from https://tigerbeetle.com/#install"
+
+
+class Replica(Process):
+    def start(self):
+        started = self.log.count("listening on") if self.log_path.exists() else 0
+        self.spawn()
+
+        def listening():
+            assert self.running, self.log
+            return self.log.count("listening on") > started
+
+        wait_until(listening, "TigerBeetle to listen", timeout=60)
+
+
+class Cluster:
+    """Formats fresh data files. As a context manager it runs, and then deletes them."""
+
+    def __init__(self, directory, replicas=1, development=True, cluster_id=0, options=()):
+        directory.mkdir(parents=True, exist_ok=True)
+        self.cluster_id = cluster_id
+        self.batch_max = 253 if development else 8189
+        self.ports = [free_port() for _ in range(replicas)]
+        self.addresses = ",".join(f"127.0.0.1:{port}" for port in self.ports)
+        self.files = [directory / f"{index}.tigerbeetle" for index in range(replicas)]
+        self.replicas = []
+        mode = ["--development"] if development else []
+        for index, file in enumerate(self.files):
+            identity = [f"--cluster={cluster_id}", f"--replica={index}"]
+            subprocess.run(
+                [SERVER, "format", *identity, f"--replica-count={replicas}", *mode, file],
+                check=True,
+                capture_output=True,
+            )
+            command = [SERVER, "start", f"--addresses={self.addresses}", *mode, *options, file]
+            self.replicas.append(Replica(command, file.with_suffix(".log")))
+
+    def __enter__(self):
+        for replica in self.replicas:
+            replica.start()
+        return self
+
+    def __exit__(self, *_):
+        for replica, file in zip(self.replicas, self.files, strict=True):
+            replica.kill()
+            file.unlink()
+
+    @property
+    def settings(self):
+        """What points lastro at this cluster."""
+        return {"TB_ADDRESSES": self.addresses, "TB_CLUSTER_ID": self.cluster_id}
+
+    def client(self):
+        """An official client, to use in a `with`."""
+        return tigerbeetle.ClientSync(cluster_id=self.cluster_id, replica_addresses=self.addresses)

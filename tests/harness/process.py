@@ -1,0 +1,102 @@
+"""Child processes, ports and waiting."""
+
+import ctypes
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LASTRO_BUILD", ROOT / "build"))
+
+_PR_SET_PDEATHSIG = 1
+_libc = ctypes.CDLL(None)
+_port_claims = []
+
+
+def free_port():
+    """A port below the ephemeral range that no other test process will pick."""
+    while True:
+        port = random.SystemRandom().randrange(10000, 32000)
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0lastro-test-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _port_claims.append(claim)
+        if len(_port_claims) > 200:
+            _port_claims.pop(0).close()
+        return port
+
+
+def wait_until(condition, what, timeout=30):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Process:
+    """A server that logs to a file and dies with the thread that started it."""
+
+    def __init__(self, command, log_path, env=None):
+        self.command = [str(word) for word in command]
+        self.log_path = log_path
+        self.env = env
+        self.child = None
+
+    def spawn(self):
+        with self.log_path.open("ab") as log:
+            self.child = subprocess.Popen(
+                self.command,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=lambda: _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+            )
+
+    @property
+    def running(self):
+        return self.child is not None and self.child.poll() is None
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def signal(self, number):
+        self.child.send_signal(number)
+
+    def kill(self):
+        if self.child is not None:
+            self.child.kill()
+            self.child.wait()
+            self.child = None
+
+    @contextmanager
+    def paused(self):
+        self.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            if self.running:
+                self.signal(signal.SIGCONT)
+
+    def status(self, key):
+        """A number from /proc/PID/status, such as VmRSS (in KiB) or Threads."""
+        lines = Path(f"/proc/{self.child.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(key + ":"))
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

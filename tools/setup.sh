@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Installs what ./dev needs, if it is missing. Debian packages go on the system; the rest goes in
+# the user's cache, which checkouts share.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/lastro
+
+# Runs a command as root.
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+need_packages() {
+    local package missing=()
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q ' installed$' ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    echo "Installing ${missing[*]}" >&2
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_tools() {
+    local llhttp=libllhttp-dev
+    ! grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || llhttp=node-llhttp
+    need_packages build-essential ca-certificates cmake ninja-build pkg-config python3-pip \
+        protobuf-compiler protobuf-c-compiler libprotobuf-c-dev libinih-dev libjansson-dev \
+        liblmdb-dev libnghttp2-dev libsodium-dev libssl-dev libuv1-dev libcmocka-dev "$llhttp"
+}
+
+# Puts a Python environment with tools/requirements.txt first on PATH.
+need_python() {
+    local environment
+    environment=$cache/python-$(sha256sum <tools/requirements.txt | cut -c1-12)
+    if [ ! -e "$environment/complete" ]; then
+        need_packages python3-venv
+        echo "Installing the Python tools" >&2
+        python3 -m venv --clear "$environment"
+        "$environment/bin/pip" install --quiet --disable-pip-version-check \
+            -r tools/requirements.txt >&2
+        touch "$environment/complete"
+    fi
+    PATH=$environment/bin:$PATH
+}

@@ -9,6 +9,6 @@ struct tigerbeetle_options {
     const char *library; /* NULL for the bundled libtb_client.so. */
 };
 
-/* Loads the library and checks the options and io_uring, without contacting the cluster. NULL,
+/* Loads the library and checks the options, without contacting the cluster. NULL,
  * with `error` set, on failure. The caller closes the ledger through its methods. */
 struct ledger *tigerbeetle_open(const struct tigerbeetle_options *options, struct error *error);

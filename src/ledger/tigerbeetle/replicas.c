@@ -1,0 +1,125 @@
+#include "ledger/tigerbeetle/replicas.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <uv.h>
+
+#include "base/assert.h"
+#include "base/u128.h"
+
+enum { DEFAULT_PORT = 3001 };
+
+static bool parse_port(const char *text, size_t length, uint16_t *port)
+{
+    u128 number = 0;
+    bool valid = u128_parse(text, length, &number) && number >= 1 && number <= UINT16_MAX;
+    *port = (uint16_t)number;
+    return valid;
+}
+
+static bool set_host(struct replica *replica, const char *text, size_t length, const char *marks)
+{
+    if (length == 0 || length >= sizeof replica->host) {
+        return false;
+    }
+    for (size_t i = 0; i < length; i++) {
+        if (!isalnum((unsigned char)text[i]) && strchr(marks, text[i]) == NULL) {
+            return false;
+        }
+    }
+    memcpy(replica->host, text, length);
+    replica->host[length] = '\0';
+    return true;
+}
+
+static bool parse_replica(const char *text, size_t length, struct replica *replica)
+{
+    *replica = (struct replica){.host = "127.0.0.1", .port = DEFAULT_PORT};
+    if (strspn(text, "0123456789") >= length) {
+        return parse_port(text, length, &replica->port);
+    }
+    const char *end = text + length;
+    const char *rest;
+    if (text[0] == '[') {
+        rest = memchr(text, ']', length);
+        if (rest == NULL || !set_host(replica, text + 1, (size_t)(rest - text - 1), ":.")) {
+            return false;
+        }
+        rest++;
+    } else {
+        rest = memchr(text, ':', length);
+        rest = rest != NULL ? rest : end;
+        if (!set_host(replica, text, (size_t)(rest - text), ".-_")) {
+            return false;
+        }
+    }
+    return rest == end ||
+           (*rest == ':' && parse_port(rest + 1, (size_t)(end - rest - 1), &replica->port));
+}
+
+bool replicas_parse(const char *text, struct replicas *replicas, struct error *error)
+{
+    replicas->count = 0;
+    do {
+        text += strspn(text, " \t");
+        size_t span = strcspn(text, ",");
+        size_t length = span;
+        while (length > 0 && isspace((unsigned char)text[length - 1])) {
+            length--;
+        }
+        if (replicas->count == REPLICAS_MAX) {
+            return error_set(error, "TB_ADDRESSES lists more than %d replicas", REPLICAS_MAX);
+        }
+        if (!parse_replica(text, length, &replicas->each[replicas->count++])) {
+            return error_set(error,
+                             "TB_ADDRESSES: entry %zu, \"%.*s\", is not PORT, HOST, HOST:PORT or "
+                             "[IPV6]:PORT with a port from 1 to 65535",
+                             replicas->count, (int)length, text);
+        }
+        text += span;
+    } while (*text++ == ',');
+    return true;
+}
+
+bool replica_resolve(const struct replica *replica, struct sockaddr_storage *address,
+                     struct error *error)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", replica->port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *found = NULL;
+    int status = getaddrinfo(replica->host, port, &hints, &found);
+    if (status != 0) {
+        return error_set(error, "TB_ADDRESSES: cannot resolve %s: %s", replica->host,
+                         gai_strerror(status));
+    }
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next != NULL) {
+        chosen = chosen->ai_next;
+    }
+    chosen = chosen->ai_family == AF_INET ? chosen : found;
+    *address = (struct sockaddr_storage){0};
+    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+bool replicas_resolve(const struct replicas *replicas, char *list, size_t size, struct error *error)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < replicas->count; i++) {
+        struct sockaddr_storage address = {0};
+        if (!replica_resolve(&replicas->each[i], &address, error)) {
+            return false;
+        }
+        char host[INET6_ADDRSTRLEN];
+        uv_ip_name((const struct sockaddr *)&address, host, sizeof host);
+        bool bracketed = address.ss_family == AF_INET6;
+        length += (size_t)snprintf(list + length, size - length, "%s%s%s%s:%u", i > 0 ? "," : "",
+                                   bracketed ? "[" : "", host, bracketed ? "]" : "",
+                                   replicas->each[i].port);
+        ASSERT(length < size);
+    }
+    return true;
+}

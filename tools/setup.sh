@@ -44,3 +44,26 @@ need_python() {
     fi
     PATH=$environment/bin:$PATH
 }
+
+# Puts a recent Go first on PATH. Debian's is too old, but can fetch a newer one as a module.
+need_go() {
+    local release=go1.26.8 module
+    local root=$cache/$release
+    if command -v go >/dev/null &&
+        printf '%s\n' "${release%.*}" "$(cd / && go env GOVERSION)" | sort -C -V; then
+        return 0
+    fi
+    if [ ! -e "$root/complete" ]; then
+        command -v go >/dev/null || need_packages golang-go
+        echo "Installing $release" >&2
+        module=golang.org/toolchain@v0.0.1-$release.linux-$(dpkg --print-architecture)
+        rm -rf "$root" && mkdir -p "$cache"
+        (cd / && go mod download "$module" &&
+            cp -r --no-preserve=mode "$(go env GOMODCACHE)/$module" "$root")
+        # A module's archive holds neither file modes nor nested modules.
+        chmod -R +x "$root/bin" "$root/pkg/tool"
+        find "$root" -name _go.mod -execdir cp _go.mod go.mod \;
+        touch "$root/complete"
+    fi
+    PATH=$root/bin:$PATH
+}

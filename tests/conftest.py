@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness.cluster import NO_SERVER, SERVER, Cluster
+from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
 
@@ -36,7 +37,7 @@ def server(request):
     return request.getfixturevalue(f"{request.param}_server")
 
 
-@pytest.fixture(params=[HttpLedger], ids=["http"])
+@pytest.fixture(params=[HttpLedger, GrpcLedger], ids=["http", "grpc"])
 def connect(request):
     """Each protocol's client class in turn."""
     return request.param

@@ -1,5 +1,4 @@
-/* What the gRPC, HTTP and probe routes share: the way to the gateway, and the state of the calls
- * that outlive a request. */
+/* What the gRPC, HTTP and probe routes share: the way to the gateway and its readiness. */
 #pragma once
 
 #include "gateway/gateway.h"
@@ -12,3 +11,21 @@ struct api *api_create(struct loop *loop, struct gateway *gateway);
 
 /* After the servers have stopped and before loop_finish(), which frees it. */
 void api_destroy(struct api *api);
+
+struct gateway *api_gateway(const struct api *api);
+
+/* The gateway's health at this moment. */
+struct gateway_health api_health(const struct api *api);
+
+/* Its owner sets `report`, which must not start or stop a watch. */
+struct api_watcher {
+    struct list link;
+    bool ready; /* What it was last told. */
+    void (*report)(struct api_watcher *watcher);
+};
+
+/* Reports readiness at once, then after each change. False, reporting nothing, if there are too
+ * many watchers already. */
+bool api_watch(struct api *api, struct api_watcher *watcher);
+
+void api_unwatch(struct api *api, struct api_watcher *watcher);

@@ -3,9 +3,10 @@
 #include "base/memory.h"
 
 #define FLAG_NAME(constant, name, bit) [bit] = #name,
-#define FIELD_ROW(record, type, name) {#name, offsetof(struct record, name), sizeof(type), NULL},
+#define FIELD_ROW(record, type, name)                                                              \
+    {#name, sizeof #name - 1, offsetof(struct record, name), sizeof(type), NULL},
 #define FLAGS_ROW(record, type, names)                                                             \
-    {"flags", offsetof(struct record, flags), sizeof(type),                                        \
+    {"flags", sizeof "flags" - 1, offsetof(struct record, flags), sizeof(type),                    \
      (const char *const[]){names(FLAG_NAME) NULL}},
 #define NO_ROW(record, bytes)
 #define RECORD(name, plural, list)                                                                 \

@@ -32,6 +32,7 @@ enum { LEDGER_BATCH_MAX = 8189 };
 
 struct ledger_field {
     const char *name;
+    uint8_t name_length;
     uint8_t offset;
     uint8_t size;                  /* 2, 4, 8 or 16 bytes. */
     const char *const *flag_names; /* By bit, ending with NULL. NULL unless this is `flags`. */
@@ -66,11 +67,20 @@ uint32_t ledger_events_max(enum ledger_operation operation, uint32_t batch_max);
 uint32_t ledger_results_max(enum ledger_operation operation, const void *events,
                             uint32_t event_count);
 
+/* Records are aligned, so each field is read and written as its own type. */
 static inline u128 ledger_field_get(const struct ledger_field *field, const void *record)
 {
-    u128 value = 0;
-    memcpy(&value, (const uint8_t *)record + field->offset, field->size);
-    return value;
+    const void *place = (const uint8_t *)record + field->offset;
+    switch (field->size) {
+    case sizeof(uint16_t):
+        return *(const uint16_t *)place;
+    case sizeof(uint32_t):
+        return *(const uint32_t *)place;
+    case sizeof(uint64_t):
+        return *(const uint64_t *)place;
+    default:
+        return *(const u128 *)place;
+    }
 }
 
 /* False, storing nothing, if the value does not fit the field. */
@@ -79,6 +89,19 @@ static inline bool ledger_field_set(const struct ledger_field *field, void *reco
     if (field->size < sizeof value && value >> (8 * field->size) != 0) {
         return false;
     }
-    memcpy((uint8_t *)record + field->offset, &value, field->size);
+    void *place = (uint8_t *)record + field->offset;
+    switch (field->size) {
+    case sizeof(uint16_t):
+        *(uint16_t *)place = (uint16_t)value;
+        break;
+    case sizeof(uint32_t):
+        *(uint32_t *)place = (uint32_t)value;
+        break;
+    case sizeof(uint64_t):
+        *(uint64_t *)place = (uint64_t)value;
+        break;
+    default:
+        *(u128 *)place = value;
+    }
     return true;
 }

@@ -1,0 +1,84 @@
+#include "api/api.h"
+
+#include <stdlib.h>
+
+#include "base/assert.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum { WATCHERS_MAX = 16384, WATCH_INTERVAL_MS = 100 };
+
+struct api {
+    struct gateway *gateway;
+    struct list watchers;
+    uint32_t watcher_count;
+
+    /* Readiness also changes with time alone, so it is polled while anyone watches. */
+    uv_timer_t watch_timer;
+};
+
+struct api *api_create(struct loop *loop, struct gateway *gateway)
+{
+    struct api *api = memory_allocate_zeroed(1, sizeof *api);
+    api->gateway = gateway;
+    list_init(&api->watchers);
+    uv_timer_init(&loop->uv, &api->watch_timer);
+    api->watch_timer.data = api;
+    return api;
+}
+
+static void free_api(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+void api_destroy(struct api *api)
+{
+    ASSERT(api->watcher_count == 0);
+    uv_close((uv_handle_t *)&api->watch_timer, free_api);
+}
+
+struct gateway *api_gateway(const struct api *api)
+{
+    return api->gateway;
+}
+
+struct gateway_health api_health(const struct api *api)
+{
+    return gateway_health(api->gateway, clock_monotonic_ns());
+}
+
+static void report_changes(uv_timer_t *timer)
+{
+    struct api *api = timer->data;
+    bool ready = api_health(api).ready;
+    for (struct list *link = api->watchers.next; link != &api->watchers; link = link->next) {
+        struct api_watcher *watcher = CONTAINER_OF(link, struct api_watcher, link);
+        if (watcher->ready != ready) {
+            watcher->ready = ready;
+            watcher->report(watcher);
+        }
+    }
+}
+
+bool api_watch(struct api *api, struct api_watcher *watcher)
+{
+    if (api->watcher_count == WATCHERS_MAX) {
+        return false;
+    }
+    if (api->watcher_count++ == 0) {
+        uv_timer_start(&api->watch_timer, report_changes, WATCH_INTERVAL_MS, WATCH_INTERVAL_MS);
+    }
+    list_push_back(&api->watchers, &watcher->link);
+    watcher->ready = api_health(api).ready;
+    watcher->report(watcher);
+    return true;
+}
+
+void api_unwatch(struct api *api, struct api_watcher *watcher)
+{
+    list_remove(&watcher->link);
+    if (--api->watcher_count == 0) {
+        uv_timer_stop(&api->watch_timer);
+    }
+}

@@ -202,15 +202,15 @@ static void on_peer_ended(struct connection *connection)
 
 static void receive_encrypted(struct connection *connection, const uint8_t *bytes, size_t size)
 {
-    struct error error;
+    struct error *error = &connection->group->tls_failure;
     shared_plain_text.size = 0;
     enum tls_progress progress =
-        tls_session_decrypt(connection->tls, bytes, size, &shared_plain_text, &error);
+        tls_session_decrypt(connection->tls, bytes, size, &shared_plain_text, error);
     if (progress == TLS_FAILED) {
         char peer[ADDRESS_TEXT_BYTES];
         connection_peer(connection, peer);
         LOG(LOG_DEBUG, "tls_failed", LOG_TEXT("listener", connection->group->name),
-            LOG_TEXT("peer", peer), LOG_TEXT("error", error.message));
+            LOG_TEXT("peer", peer), LOG_TEXT("error", error->message));
         metric_add(connection->group->tls_failed, 1);
         connection_finish(connection, true);
         return;
@@ -351,6 +351,15 @@ void connection_close(struct connection *connection)
     connection->phase = PHASE_CLOSING;
     uv_poll_stop(&connection->poll);
     connection_wake(connection);
+}
+
+bool connection_is_established(const struct connection *connection)
+{
+    struct sockaddr_storage peer;
+    return connection->phase == PHASE_OPEN &&
+           (connection->tls == NULL || tls_session_is_established(connection->tls)) &&
+           getpeername(connection->descriptor, (struct sockaddr *)&peer,
+                       &(socklen_t){sizeof peer}) == 0;
 }
 
 uint32_t connection_descriptor(const struct connection *connection)

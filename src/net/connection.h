@@ -1,4 +1,4 @@
-/* One accepted TCP connection, plain or TLS, for any protocol. Reads land in a buffer that all
+/* One TCP connection, plain or TLS, for any protocol. Reads land in a buffer that all
  * connections share, and output waits for the end of the loop turn and goes in one write, so an
  * idle connection holds no buffer. Everything here runs on the loop thread.
  *
@@ -58,6 +58,9 @@ void connection_finish(struct connection *connection, bool peer_is_sending);
 /* Drops the output and closes; only `closed` runs from now on, before the loop next waits. */
 void connection_close(struct connection *connection);
 
+/* For a connection that this side began: whether TCP and TLS are up, so that output may follow. */
+bool connection_is_established(const struct connection *connection);
+
 /* No other connection has this number until `closed` has returned. */
 uint32_t connection_descriptor(const struct connection *connection);
 
@@ -66,7 +69,7 @@ uint64_t connection_active_ms(const struct connection *connection);
 
 void connection_peer(const struct connection *connection, char text[static ADDRESS_TEXT_BYTES]);
 
-/* The rest is for the listener. */
+/* The rest is for the listener, and for whoever else brings sockets. */
 
 /* What the connections of one listener share. */
 struct connection_group {
@@ -81,6 +84,7 @@ struct connection_group {
     struct metric *open;
     struct metric *stalled;
     struct metric *tls_failed;
+    struct error tls_failure; /* The latest. */
 };
 
 /* Takes over a non-blocking socket. */

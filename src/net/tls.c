@@ -16,6 +16,7 @@ struct tls {
     char *cert;
     char *key;
     char *client_ca;
+    char *server_name; /* Set on the calling side alone. Empty for an address. */
     SSL_CTX *context;
     BIO_METHOD *transport;
 };
@@ -140,6 +141,17 @@ static long transport_control(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
+static struct tls *create(void)
+{
+    struct tls *tls = memory_allocate_zeroed(1, sizeof *tls);
+    tls->transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "connection");
+    ASSERT(tls->transport != NULL);
+    BIO_meth_set_read_ex(tls->transport, transport_read);
+    BIO_meth_set_write_ex(tls->transport, transport_write);
+    BIO_meth_set_ctrl(tls->transport, transport_control);
+    return tls;
+}
+
 struct tls *tls_load(const char *cert, const char *key, const char *client_ca, struct error *error)
 {
     if (cert == NULL || key == NULL) {
@@ -147,18 +159,53 @@ struct tls *tls_load(const char *cert, const char *key, const char *client_ca, s
                   cert == NULL ? "TLS_CERT" : "TLS_KEY");
         return NULL;
     }
-    struct tls *tls = memory_allocate(sizeof *tls);
-    *tls = (struct tls){
-        .cert = memory_copy_text(cert),
-        .key = memory_copy_text(key),
-        .client_ca = client_ca != NULL ? memory_copy_text(client_ca) : NULL,
-        .transport = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "connection"),
-    };
-    ASSERT(tls->transport != NULL);
-    BIO_meth_set_read_ex(tls->transport, transport_read);
-    BIO_meth_set_write_ex(tls->transport, transport_write);
-    BIO_meth_set_ctrl(tls->transport, transport_control);
+    struct tls *tls = create();
+    tls->cert = memory_copy_text(cert);
+    tls->key = memory_copy_text(key);
+    tls->client_ca = client_ca != NULL ? memory_copy_text(client_ca) : NULL;
     if (!tls_reload(tls, error)) {
+        tls_destroy(tls);
+        return NULL;
+    }
+    return tls;
+}
+
+static bool read_client_files(const struct tls_client_options *options, SSL_CTX *context,
+                              struct error *error)
+{
+    if (options->ca == NULL) {
+        SSL_CTX_set_default_verify_paths(context);
+    } else if (SSL_CTX_load_verify_file(context, options->ca) != 1) {
+        return error_set(error, "cannot read PEM certificates from %s: %s", options->ca,
+                         take_reason());
+    }
+    if (options->cert != NULL &&
+        (SSL_CTX_use_certificate_chain_file(context, options->cert) != 1 ||
+         SSL_CTX_use_PrivateKey_file(context, options->key, SSL_FILETYPE_PEM) != 1)) {
+        return error_set(error, "cannot use %s and %s as a PEM certificate and its key: %s",
+                         options->cert, options->key, take_reason());
+    }
+    return true;
+}
+
+struct tls *tls_load_client(const struct tls_client_options *options, struct error *error)
+{
+    struct tls *tls = create();
+    tls->context = SSL_CTX_new(TLS_client_method());
+    ASSERT(tls->context != NULL);
+    SSL_CTX_set_min_proto_version(tls->context, TLS1_2_VERSION);
+    SSL_CTX_set_mode(tls->context, SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_verify(tls->context, SSL_VERIFY_PEER, NULL);
+    X509_VERIFY_PARAM *expected = SSL_CTX_get0_param(tls->context);
+    bool is_address = X509_VERIFY_PARAM_set1_ip_asc(expected, options->host) == 1;
+    ASSERT(is_address || X509_VERIFY_PARAM_set1_host(expected, options->host, 0) == 1);
+    tls->server_name = memory_copy_text(is_address ? "" : options->host);
+
+    char protocols[16];
+    int size = snprintf(protocols, sizeof protocols, "%c%s", (int)strlen(options->protocol),
+                        options->protocol);
+    SSL_CTX_set_alpn_protos(tls->context, (const unsigned char *)protocols, (unsigned)size);
+    if (!read_client_files(options, tls->context, error)) {
         tls_destroy(tls);
         return NULL;
     }
@@ -173,6 +220,7 @@ void tls_destroy(struct tls *tls)
         free(tls->cert);
         free(tls->key);
         free(tls->client_ca);
+        free(tls->server_name);
         free(tls);
     }
 }
@@ -186,7 +234,14 @@ struct tls_session *tls_session_create(struct tls *tls)
     BIO_set_data(bio, session);
     BIO_set_init(bio, 1);
     SSL_set_bio(session->ssl, bio, bio);
-    SSL_set_accept_state(session->ssl);
+    if (tls->server_name == NULL) {
+        SSL_set_accept_state(session->ssl);
+    } else {
+        if (tls->server_name[0] != '\0') {
+            SSL_set_tlsext_host_name(session->ssl, tls->server_name);
+        }
+        SSL_connect(session->ssl); /* Puts the greeting in the output. */
+    }
     return session;
 }
 
@@ -222,6 +277,11 @@ enum tls_progress tls_session_decrypt(struct tls_session *session, const uint8_t
     return TLS_FAILED;
 }
 
+bool tls_session_is_established(const struct tls_session *session)
+{
+    return !session->failed && SSL_is_init_finished(session->ssl);
+}
+
 bool tls_session_has_output(const struct tls_session *session)
 {
     return session->output.size > 0;
@@ -230,7 +290,7 @@ bool tls_session_has_output(const struct tls_session *session)
 void tls_session_encrypt(struct tls_session *session, const struct buffer *plain_text, bool last,
                          struct buffer *wire)
 {
-    if (!session->failed && SSL_is_init_finished(session->ssl)) {
+    if (tls_session_is_established(session)) {
         size_t written = 0;
         if (plain_text->size > 0 &&
             SSL_write_ex(session->ssl, plain_text->data, plain_text->size, &written) != 1) {

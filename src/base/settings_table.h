@@ -56,6 +56,12 @@ enum settings_group {
     \
     TEXT(native_addr, "NATIVE_ADDR", SETTINGS_SERVER, "off", \
          "listener for TigerBeetle's own protocol") \
+    TEXT(native_allowed_networks, "NATIVE_ALLOWED_NETWORKS", SETTINGS_SERVER, NULL, \
+         "who may connect to NATIVE_ADDR, such as 10.0.0.0/8,::1; needed unless it is loopback") \
+    SWITCH(native_read_only, "NATIVE_READ_ONLY", SETTINGS_SERVER, \
+           "evict native clients that try to write") \
+    NUMBER(native_reply_cache_mib, "NATIVE_REPLY_CACHE_MIB", SETTINGS_SERVER, "128", 2, 65536, \
+           "MiB of replies kept for native clients' resends") \
     \
     NUMBER(max_inflight, "TB_GATEWAY_MAX_INFLIGHT", SETTINGS_SERVER, "16384", 1, 10000000, \
            "calls in flight before new ones are refused") \

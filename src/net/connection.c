@@ -32,6 +32,7 @@ struct connection {
     enum phase phase;
     int descriptor;
     int events; /* What the poll handle waits for. */
+    size_t read_bytes;
     bool paused;
     bool peer_ended;
     bool peer_is_sending;
@@ -230,7 +231,8 @@ static void receive_encrypted(struct connection *connection, const uint8_t *byte
 static void read_in(struct connection *connection)
 {
     uint8_t *bytes = buffer_reserve(&shared_input, READ_BYTES);
-    ssize_t size = recv(connection->descriptor, bytes, READ_BYTES, 0);
+    size_t wanted = connection->phase == PHASE_OPEN ? connection->read_bytes : READ_BYTES;
+    ssize_t size = recv(connection->descriptor, bytes, wanted, 0);
     if (size == 0) {
         on_peer_ended(connection);
     } else if (size < 0) {
@@ -274,6 +276,7 @@ void connection_open(struct connection_group *group, int descriptor)
     }
     connection->group = group;
     connection->descriptor = descriptor;
+    connection->read_bytes = READ_BYTES;
     connection->active_ms = now_ms(connection);
     connection->turn_end.run = on_turn_end;
     connection->tls = group->tls != NULL ? tls_session_create(group->tls) : NULL;
@@ -335,6 +338,12 @@ void connection_resume(struct connection *connection)
 {
     connection->paused = false;
     watch(connection);
+}
+
+void connection_limit_read(struct connection *connection, size_t bytes)
+{
+    ASSERT(bytes > 0);
+    connection->read_bytes = bytes < READ_BYTES ? bytes : READ_BYTES;
 }
 
 void connection_finish(struct connection *connection, bool peer_is_sending)

@@ -50,6 +50,10 @@ size_t connection_backlog(const struct connection *connection);
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 
+/* From now on no read takes more than this, which bounds what a protocol must keep when it pauses.
+ */
+void connection_limit_read(struct connection *connection, size_t bytes);
+
 /* Writes the output and then closes; only `closed` runs from now on. Closing on unread input
  * resets a connection, which can destroy the reply, so with `peer_is_sending` input is read and
  * dropped until the peer stops. */

@@ -1,0 +1,93 @@
+#include "api/native/networks.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+
+static const u128 mapped_prefix = (u128)0xffff << 32;
+
+static u128 from_ipv4(const struct in_addr *address)
+{
+    return mapped_prefix | ntohl(address->s_addr);
+}
+
+static u128 from_ipv6(const struct in6_addr *address)
+{
+    u128 value = 0;
+    for (size_t i = 0; i < sizeof address->s6_addr; i++) {
+        value = value << 8 | address->s6_addr[i];
+    }
+    return value;
+}
+
+static bool is_ipv4(u128 address)
+{
+    return address >> 32 == mapped_prefix >> 32;
+}
+
+/* NULL, or what is wrong with the text. */
+static const char *parse_network(struct native_network *network, const char *text, size_t length)
+{
+    const char *slash = memchr(text, '/', length);
+    size_t host_length = slash != NULL ? (size_t)(slash - text) : length;
+    char host[INET6_ADDRSTRLEN + 1];
+    snprintf(host, sizeof host, "%.*s", (int)host_length, text);
+
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+    unsigned width = 0;
+    if (inet_pton(AF_INET, host, &ipv4) == 1) {
+        network->address = from_ipv4(&ipv4);
+        width = 32;
+    } else if (inet_pton(AF_INET6, host, &ipv6) == 1) {
+        network->address = from_ipv6(&ipv6);
+        width = 128;
+    } else {
+        return "is not an IP address or a network such as 10.0.0.0/8";
+    }
+
+    u128 bits = width;
+    if (slash != NULL &&
+        (!u128_parse(slash + 1, length - host_length - 1, &bits) || bits > width)) {
+        return "has an invalid prefix length";
+    }
+    unsigned host_bits = width - (unsigned)bits;
+    network->mask = host_bits == 128 ? 0 : U128_MAX << host_bits;
+    /* Either the address or the length is a slip, and guessing could let in too many. */
+    return (network->address & ~network->mask) != 0 ? "has bits set beyond its prefix" : NULL;
+}
+
+bool native_networks_parse(struct native_networks *networks, const char *text, struct error *error)
+{
+    static const char separators[] = ", \t\r\n";
+    networks->count = 0;
+    while (*(text += strspn(text, separators)) != '\0') {
+        if (networks->count == NATIVE_NETWORKS_MAX) {
+            return error_set(error, "NATIVE_ALLOWED_NETWORKS lists more than %d networks",
+                             NATIVE_NETWORKS_MAX);
+        }
+        size_t length = strcspn(text, separators);
+        const char *fault = parse_network(&networks->items[networks->count++], text, length);
+        if (fault != NULL) {
+            return error_set(error, "NATIVE_ALLOWED_NETWORKS: \"%.*s\" %s", (int)length, text,
+                             fault);
+        }
+        text += length;
+    }
+    return networks->count > 0 || error_set(error, "NATIVE_ALLOWED_NETWORKS lists no network");
+}
+
+bool native_networks_contain(const struct native_networks *networks, const struct sockaddr *host)
+{
+    u128 address = host->sa_family == AF_INET
+                       ? from_ipv4(&((const struct sockaddr_in *)host)->sin_addr)
+                       : from_ipv6(&((const struct sockaddr_in6 *)host)->sin6_addr);
+    for (uint32_t i = 0; i < networks->count; i++) {
+        const struct native_network *network = &networks->items[i];
+        if ((address & network->mask) == network->address &&
+            is_ipv4(address) == is_ipv4(network->address)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -26,6 +26,17 @@ void *memory_resize(void *memory, size_t size)
     return checked(realloc(memory, size > 0 ? size : 1));
 }
 
+void *memory_reach(void *items, uint32_t *count, uint32_t index, size_t item_size)
+{
+    if (index >= *count) {
+        uint32_t grown = 2 * index + 1;
+        items = memory_resize(items, grown * item_size);
+        memset((char *)items + *count * item_size, 0, (grown - *count) * item_size);
+        *count = grown;
+    }
+    return items;
+}
+
 char *memory_copy_text(const char *text)
 {
     return checked(strdup(text));

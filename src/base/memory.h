@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member)                                                        \
@@ -11,4 +12,8 @@
 void *memory_allocate(size_t size);
 void *memory_allocate_zeroed(size_t count, size_t size);
 void *memory_resize(void *memory, size_t size);
+
+/* Grows an array of `*count` items, if need be, so that it has `index`. New items are zeroed. */
+void *memory_reach(void *items, uint32_t *count, uint32_t index, size_t item_size);
+
 char *memory_copy_text(const char *text);

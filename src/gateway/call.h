@@ -45,11 +45,11 @@ struct gateway_call;
 
 /* The gateway's own part of a call. */
 struct gateway_progress {
-    struct list link;          /* In its caller's queue for the lane. */
-    struct lane *lane;         /* NULL unless the gateway holds the call. */
-    struct lane_slot *slot;    /* While the ledger has it. */
-    struct chain_check *check; /* While replayed chains are being looked up. */
-    void *gathered;            /* The results of a chunked lookup so far. */
+    struct list link;           /* In its caller's queue for the lane. */
+    struct lane *lane;          /* NULL unless the gateway holds the call. */
+    struct round_slot *slot;    /* While the ledger has it. */
+    struct replay_check *check; /* While replayed chains are being looked up. */
+    void *gathered;             /* The results of a chunked lookup so far. */
     uint64_t arrived_ns;
     uint64_t deadline_ns;
     uint64_t alarm_ns; /* The deadline, or the end of a pause before a retry. */

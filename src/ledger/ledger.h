@@ -28,7 +28,8 @@ struct ledger_request {
 
     enum ledger_reply reply;
     uint32_t result_count;
-    const char *cause; /* For LEDGER_REFUSED and LEDGER_LOST: a static sentence, or NULL. */
+    const char
+        *cause; /* Why it was refused or lost: a static sentence. NULL if the session died. */
 
     struct list link;                   /* The back end's, while submitted. */
     _Alignas(16) uint8_t back_end[128]; /* Likewise. */

@@ -14,7 +14,11 @@ static void run_tasks(struct loop *loop)
 
 static void on_before_poll(uv_prepare_t *handle)
 {
-    run_tasks(CONTAINER_OF(handle, struct loop, before_poll));
+    struct loop *loop = CONTAINER_OF(handle, struct loop, before_poll);
+    run_tasks(loop);
+    if (loop->is_over != NULL && loop->is_over(loop->context)) {
+        uv_stop(&loop->uv);
+    }
 }
 
 static void on_after_poll(uv_check_t *handle)
@@ -24,7 +28,9 @@ static void on_after_poll(uv_check_t *handle)
 
 void loop_init(struct loop *loop)
 {
+    *loop = (struct loop){0};
     ASSERT(uv_loop_init(&loop->uv) == 0);
+    uv_timer_init(&loop->uv, &loop->limit);
     list_init(&loop->tasks);
     uv_prepare_init(&loop->uv, &loop->before_poll);
     uv_prepare_start(&loop->before_poll, on_before_poll);
@@ -34,12 +40,30 @@ void loop_init(struct loop *loop)
     uv_unref((uv_handle_t *)&loop->after_poll);
 }
 
+static void on_limit(uv_timer_t *handle)
+{
+    uv_stop(handle->loop);
+}
+
+void loop_run_until(struct loop *loop, bool (*is_over)(void *context), void *context,
+                    uint64_t timeout_ms)
+{
+    loop->is_over = is_over;
+    loop->context = context;
+    uv_update_time(&loop->uv);
+    uv_timer_start(&loop->limit, on_limit, timeout_ms, 0);
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    uv_timer_stop(&loop->limit);
+    loop->is_over = NULL;
+}
+
 void loop_finish(struct loop *loop)
 {
     do {
         run_tasks(loop);
         uv_run(&loop->uv, UV_RUN_DEFAULT);
     } while (!list_is_empty(&loop->tasks) || uv_loop_alive(&loop->uv));
+    uv_close((uv_handle_t *)&loop->limit, NULL);
     uv_close((uv_handle_t *)&loop->before_poll, NULL);
     uv_close((uv_handle_t *)&loop->after_poll, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);

@@ -17,10 +17,18 @@ struct loop {
     uv_loop_t uv;
     uv_prepare_t before_poll;
     uv_check_t after_poll;
+    uv_timer_t limit;
     struct list tasks;
+    bool (*is_over)(void *context); /* While loop_run_until() runs. */
+    void *context;
 };
 
 void loop_init(struct loop *loop);
+
+/* Runs the loop until `is_over` says so or the time is up (never, for UINT64_MAX). It asks
+ * whenever the loop is about to wait. */
+void loop_run_until(struct loop *loop, bool (*is_over)(void *context), void *context,
+                    uint64_t timeout_ms);
 
 /* Runs the loop until every handle has closed, then releases it. */
 void loop_finish(struct loop *loop);

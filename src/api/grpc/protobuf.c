@@ -25,6 +25,16 @@ static bool refuse_unknown(struct codec_input *input, uint64_t number)
     return codec_refuse(input, NULL, "has an unknown field, number %" PRIu64, number);
 }
 
+/* Protobuf would let the last value win. No client writes a field twice, and refusing it keeps
+ * the work in proportion to the events rather than to the body. */
+static inline bool check_once(struct codec_input *input, const char *name, uint64_t number,
+                              uint32_t *seen)
+{
+    bool repeated = (*seen >> number & 1) != 0;
+    *seen |= 1U << number;
+    return !repeated || codec_refuse(input, name, "repeated field");
+}
+
 static inline bool check_type(struct codec_input *input, const char *name, unsigned type,
                               enum wire_type expected)
 {
@@ -49,6 +59,7 @@ static bool read_record(struct codec_input *input, struct wire wire, uint8_t *re
                         uint32_t *given)
 {
     const struct ledger_record *table = ledger_operations[input->call->operation].event;
+    uint32_t seen = 0;
     *given = 0;
     while (wire.left > 0) {
         struct wire_field read;
@@ -60,12 +71,15 @@ static bool read_record(struct codec_input *input, struct wire wire, uint8_t *re
             return refuse_unknown(input, read.number);
         }
         const struct ledger_field *field = &table->fields[place];
+        if (!check_once(input, field->name, read.number, &seen)) {
+            return false;
+        }
         if (field->size == sizeof(u128)) {
             if (!check_type(input, field->name, read.type, WIRE_BYTES) ||
                 !read_u128(input, field->name, read.bytes, record + field->offset)) {
                 return false;
             }
-            *given = read.bytes.left > 0 ? *given | 1U << place : *given & ~(1U << place);
+            *given |= (uint32_t)(read.bytes.left > 0) << place;
         } else if (!check_type(input, field->name, read.type, WIRE_VARINT)) {
             return false;
         } else if (!ledger_field_set(field, record, read.varint)) {
@@ -76,10 +90,11 @@ static bool read_record(struct codec_input *input, struct wire wire, uint8_t *re
 }
 
 static bool read_option(struct codec_input *input, const char *name, const struct wire_field *read,
-                        bool *option)
+                        uint32_t *seen, bool *option)
 {
     *option = read->varint != 0;
-    return check_type(input, name, read->type, WIRE_VARINT);
+    return check_once(input, name, read->number, seen) &&
+           check_type(input, name, read->type, WIRE_VARINT);
 }
 
 /* The first pass over a create or a lookup: takes its options and counts its events. */
@@ -87,6 +102,7 @@ static bool read_outline(struct codec_input *input, struct wire wire)
 {
     struct gateway_call *call = input->call;
     bool lookup = ledger_operations[call->operation].kind == LEDGER_LOOKUP;
+    uint32_t seen = 0;
     bool valid = true;
     while (valid && wire.left > 0) {
         struct wire_field read;
@@ -97,9 +113,9 @@ static bool read_outline(struct codec_input *input, struct wire wire)
                         ? check_type(input, codec_list_name(call->operation), read.type, WIRE_BYTES)
                         : codec_refuse_count(input);
         } else if (read.number == REQUEST_BULK) {
-            valid = read_option(input, "bulk", &read, &call->bulk);
+            valid = read_option(input, "bulk", &read, &seen, &call->bulk);
         } else if (read.number == REQUEST_ALLOW_CHUNKS && lookup) {
-            valid = read_option(input, "allow_chunks", &read, &call->allow_chunks);
+            valid = read_option(input, "allow_chunks", &read, &seen, &call->allow_chunks);
         } else {
             valid = refuse_unknown(input, read.number);
         }

@@ -74,6 +74,51 @@ enum settings_group {
     NUMBER(lookup_chunk, "LOOKUP_CHUNK", SETTINGS_SERVER, "500", 1, 8189, \
            "ids in each chunk of a lookup that allows chunks; larger lookups take the bulk lane") \
     \
+    TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
+    TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \
+         "lookup_accounts, lookup_transfers or create_transfers") \
+    SWITCH(allow_writes, NULL, SETTINGS_BENCH, \
+           "create the run's own accounts and transfers, which stay in the ledger for good") \
+    TEXT(gateway, NULL, SETTINGS_BENCH, NULL, \
+         "grpc://, grpcs://, http:// or https://HOST:PORT; without it, calls go to TB_ADDRESSES") \
+    NUMBER(connections, NULL, SETTINGS_BENCH, "0", 0, 20000, \
+           "connections to the gateway; 0 is one a call in flight, up to 16 for gRPC or 256 for HTTP") \
+    TEXT(ca, NULL, SETTINGS_BENCH, NULL, "PEM authorities to trust in place of the system's") \
+    TEXT(cert, NULL, SETTINGS_BENCH, NULL, "PEM certificate to show to the gateway") \
+    TEXT(key, NULL, SETTINGS_BENCH, NULL, "PEM private key of --cert") \
+    NUMBER(sessions, NULL, SETTINGS_BENCH, "1", 1, 1000, "official clients that share direct calls") \
+    SWITCH(one_per_request, NULL, SETTINGS_BENCH, \
+           "give each session one call at a time, so that the client merges none") \
+    NUMBER(concurrency, NULL, SETTINGS_BENCH, "0", 0, 1000000, \
+           "most calls in flight; 0 is 64, or 65536 with --rate or a burst, or 1 to compare") \
+    NUMBER(rate, NULL, SETTINGS_BENCH, "0", 0, 100000000, \
+           "calls a second, each timed from when it was due; 0 starts a call when another ends") \
+    NUMBER(calls, NULL, SETTINGS_BENCH, "0", 0, 4000000000, "stop after this many calls") \
+    NUMBER(duration_ms, NULL, SETTINGS_BENCH, "0", 0, 86400000, \
+           "stop after this long; 0 is 10 s, or no limit with --calls") \
+    NUMBER(warmup_ms, NULL, SETTINGS_BENCH, "0", 0, 3600000, \
+           "leave the start of the run out of its rate and latencies") \
+    NUMBER(burst_ms, NULL, SETTINGS_BENCH, "100", 0, 3600000, "time over which a burst's calls start") \
+    NUMBER(timeout_ms, NULL, SETTINGS_BENCH, "0", 0, 3600000, \
+           "each call's deadline; 0 tells the gateway none, and waits 30 s") \
+    NUMBER(events, NULL, SETTINGS_BENCH, "0", 0, 8189, "transfers or ids in a call; 0 is one chain") \
+    NUMBER(chain, NULL, SETTINGS_BENCH, "1", 1, 2000, "transfers in each linked chain") \
+    NUMBER(invalid_every, NULL, SETTINGS_BENCH, "0", 0, 4000000000, \
+           "end every Nth chain with a transfer that the ledger must refuse") \
+    SWITCH(bulk, NULL, SETTINGS_BENCH, "mark calls for the bulk lane") \
+    SWITCH(allow_chunks, NULL, SETTINGS_BENCH, "let the gateway split lookups") \
+    NUMBER(accounts, NULL, SETTINGS_BENCH, "10000", 2, 10000000, \
+           "accounts that the run creates and picks among") \
+    NUMBER(sample, NULL, SETTINGS_BENCH, "10000", 1, 10000000, \
+           "how many of the newest records lookups pick among") \
+    NUMBER(ledger, NULL, SETTINGS_BENCH, "4000000000", 1, 4294967295, \
+           "ledger number of the run's accounts and transfers") \
+    NUMBER(run_id, NULL, SETTINGS_BENCH, "0", 0, UINT64_MAX, \
+           "what every id and amount derives from; 0 makes a new one from the time") \
+    SWITCH(audit, NULL, SETTINGS_BENCH, "afterwards, check every answer against the ledger") \
+    SWITCH(resubmit, NULL, SETTINGS_BENCH, \
+           "send an earlier run's transfers again, with an audit before and after") \
+    \
     NUMBER(instances, NULL, SETTINGS_DOCTOR, "1", 1, 1000, \
            "how many lastro instances share the cluster")
 /* clang-format on */

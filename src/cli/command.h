@@ -7,6 +7,8 @@ enum exit_code {
     EXIT_OK = 0,
     EXIT_FAILED = 1, /* The job could not be done, or a check that it ran failed. */
     EXIT_USAGE = 2,
+    EXIT_DEGRADED =
+        3, /* The job was done and every check passed, but some calls did not succeed. */
 };
 
 struct command {
@@ -19,4 +21,5 @@ struct command {
     enum exit_code (*run)(const struct settings *settings, struct error *error);
 };
 
+extern const struct command bench_command;
 extern const struct command gateway_command;

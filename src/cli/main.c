@@ -9,6 +9,7 @@
 
 static const struct command *const commands[] = {
     &gateway_command,
+    &bench_command,
 };
 
 static bool asks_for_help(const char *word)

@@ -5,12 +5,6 @@
 #include "api/grpc/wire.h"
 #include "base/assert.h"
 
-/* Field numbers in the messages that wrap the records. */
-enum { REQUEST_EVENTS = 1, REQUEST_BULK = 2, REQUEST_ALLOW_CHUNKS = 3 };
-enum { RESPONSE_RESULTS = 1, RESPONSE_RESENT = 2 };
-enum { RESULT_OUTCOME = 1, RESULT_STATUS = 2, RESULT_TIMESTAMP = 3, RESULT_REASON = 4 };
-enum { LOOKUP_ID = 1, LOOKUP_FOUND = 2, LOOKUP_RECORD = 3 };
-
 /* Room for any one result. */
 enum { RESULT_BYTES_MAX = 512, WORD_BYTES_MAX = 200 };
 
@@ -87,6 +81,12 @@ static bool read_record(struct codec_input *input, struct wire wire, uint8_t *re
         }
     }
     return true;
+}
+
+bool protobuf_decode_record(struct codec_input *input, struct wire wire, void *record)
+{
+    uint32_t given;
+    return read_record(input, wire, record, &given);
 }
 
 static bool read_option(struct codec_input *input, const char *name, const struct wire_field *read,

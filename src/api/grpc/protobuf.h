@@ -7,5 +7,15 @@
 #pragma once
 
 #include "api/codec.h"
+#include "api/grpc/wire.h"
+
+/* Field numbers in the messages that wrap the records. */
+enum { REQUEST_EVENTS = 1, REQUEST_BULK = 2, REQUEST_ALLOW_CHUNKS = 3 };
+enum { RESPONSE_RESULTS = 1, RESPONSE_RESENT = 2 };
+enum { RESULT_OUTCOME = 1, RESULT_STATUS = 2, RESULT_TIMESTAMP = 3, RESULT_REASON = 4 };
+enum { LOOKUP_ID = 1, LOOKUP_FOUND = 2, LOOKUP_RECORD = 3 };
 
 extern const struct codec protobuf_codec;
+
+/* For callers: fills a zeroed record of the kind that the create in `input` takes. */
+bool protobuf_decode_record(struct codec_input *input, struct wire wire, void *record);

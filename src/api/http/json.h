@@ -4,6 +4,11 @@
 #pragma once
 
 #include "api/codec.h"
+#include "api/http/scanner.h"
 
 bool json_decode_call(struct codec_input *input, const uint8_t *body, size_t size);
 void json_encode_answer(const struct gateway_call *call, struct buffer *out);
+
+/* For callers: takes the next object, as a zeroed record of the kind that the create in `input`
+ * takes. */
+bool json_decode_record(struct codec_input *input, struct scanner *scanner, void *record);

@@ -179,6 +179,15 @@ static bool read_field(struct reader *reader, const struct scanner_text *name, v
     return refuse_member(reader, name, "unknown field");
 }
 
+bool json_decode_record(struct codec_input *input, struct scanner *scanner, void *record)
+{
+    struct reader reader = {*scanner, scanner->next, input,
+                            &ledger_operations[input->call->operation]};
+    bool valid = read_object(&reader, read_field, &(struct draft){.record = record});
+    *scanner = reader.scanner;
+    return valid;
+}
+
 static bool read_event(struct reader *reader, uint8_t *event)
 {
     if (reader->schema->kind == LEDGER_LOOKUP) {

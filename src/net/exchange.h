@@ -28,7 +28,7 @@ struct problem {
     int http_status;
     enum grpc_status grpc_status;
     const char *code;       /* Stable, in snake_case. */
-    const char *detail;     /* Any bytes: it is escaped on the way out. */
+    const char *detail;     /* Any bytes: it is escaped, and cut at 1 KiB. */
     bool not_sent;          /* This request provably changed nothing. */
     uint32_t retry_after_s; /* Or 0. */
 };
@@ -37,7 +37,7 @@ struct problem {
 struct exchange {
     const struct route *route;
     const char *path;    /* Without the query string. */
-    const uint8_t *body; /* The whole body, or one gRPC message without its prefix. */
+    const uint8_t *body; /* Or one gRPC message without its prefix. Gone when `handle` returns. */
     size_t body_size;
     uint64_t timeout_ns; /* What is left of grpc-timeout or Request-Timeout-Ms; 0 without one. */
     uint32_t caller;     /* The connection's descriptor. */

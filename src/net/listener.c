@@ -139,7 +139,7 @@ static uint64_t raise_descriptor_limit(void)
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
-static struct metric *drop_counter(const char *listener, const char *reason)
+struct metric *listener_drop_counter(const char *listener, const char *reason)
 {
     char labels[128];
     snprintf(labels, sizeof labels, "listener=\"%s\",reason=\"%s\"", listener, reason);
@@ -167,13 +167,13 @@ struct listener *listener_start(struct loop *loop, const struct listener_options
         .group.tls = options->tls,
         .group.write_timeout_ms = options->write_timeout_ms,
         .group.open = metrics_gauge("lastro_connections", "Open connections.", labels),
-        .group.stalled = drop_counter(options->name, "not_reading"),
-        .group.tls_failed = drop_counter(options->name, "tls_failed"),
+        .group.stalled = listener_drop_counter(options->name, "not_reading"),
+        .group.tls_failed = listener_drop_counter(options->name, "tls_failed"),
         .descriptor = descriptor,
         .connections_max = options->connections_max,
         .descriptors_max = raise_descriptor_limit(),
-        .over_limit = drop_counter(options->name, "max_connections"),
-        .out_of_descriptors = drop_counter(options->name, "open_files"),
+        .over_limit = listener_drop_counter(options->name, "max_connections"),
+        .out_of_descriptors = listener_drop_counter(options->name, "open_files"),
         .open_handles = 2,
     };
     list_init(&listener->group.members);

@@ -30,3 +30,6 @@ uint32_t listener_connection_count(const struct listener *listener);
 /* Closes every connection, running each `closed` before it returns. Not for use inside a handler.
  * The listener is freed when the loop next runs. */
 void listener_stop(struct listener *listener);
+
+/* Counts the connections that a named listener refuses or cuts off for one reason. */
+struct metric *listener_drop_counter(const char *listener, const char *reason);

@@ -39,3 +39,9 @@ void router_destroy(struct router *router);
 
 /* Copies the route. All routes are added before a server uses the router. */
 void router_add(struct router *router, const struct route *route);
+
+/* The first of the routes that have this path, or NULL. */
+const struct route *router_find(const struct router *router, const char *path, size_t length);
+
+/* The next route with the same path, or NULL. */
+const struct route *router_next(const struct route *route);

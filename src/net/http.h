@@ -1,0 +1,10 @@
+/* Words of HTTP that every version shares. */
+#pragma once
+
+enum { HTTP_DATE_LENGTH = 29 };
+
+/* The phrase for a status, such as "Not Found". */
+const char *http_reason(int status);
+
+/* The present, for a Date header. Valid until the next call; for the loop thread only. */
+const char *http_date(void);

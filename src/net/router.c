@@ -1,0 +1,70 @@
+#include "net/router.h"
+
+#include <stdlib.h>
+
+#include "base/assert.h"
+#include "base/memory.h"
+
+enum { BUCKETS = 128 };
+
+struct entry {
+    struct route route;
+    struct entry *next; /* In its bucket. */
+    size_t length;
+    char path[];
+};
+
+/* Paths are bucketed by length, which all but tells them apart and costs no hashing. */
+struct router {
+    struct entry *buckets[BUCKETS];
+    struct arena arena;
+};
+
+struct router *router_create(void)
+{
+    return memory_allocate_zeroed(1, sizeof(struct router));
+}
+
+void router_destroy(struct router *router)
+{
+    if (router != NULL) {
+        arena_release(&router->arena);
+        free(router);
+    }
+}
+
+void router_add(struct router *router, const struct route *route)
+{
+    size_t length = strlen(route->path);
+    struct entry *entry = arena_allocate(&router->arena, sizeof *entry + length + 1);
+    *entry = (struct entry){.route = *route, .length = length};
+    entry->route.path = memcpy(entry->path, route->path, length + 1);
+
+    struct entry **last = &router->buckets[length % BUCKETS];
+    for (; *last != NULL; last = &(*last)->next) {
+        ASSERT(strcmp((*last)->path, route->path) != 0 ||
+               strcmp((*last)->route.method, route->method) != 0);
+    }
+    *last = entry;
+}
+
+static const struct route *find_from(const struct entry *entry, const char *path, size_t length)
+{
+    for (; entry != NULL; entry = entry->next) {
+        if (entry->length == length && memcmp(entry->path, path, length) == 0) {
+            return &entry->route;
+        }
+    }
+    return NULL;
+}
+
+const struct route *router_find(const struct router *router, const char *path, size_t length)
+{
+    return find_from(router->buckets[length % BUCKETS], path, length);
+}
+
+const struct route *router_next(const struct route *route)
+{
+    const struct entry *entry = CONTAINER_OF(route, struct entry, route);
+    return find_from(entry->next, entry->path, entry->length);
+}

@@ -1,0 +1,25 @@
+/* Bearer tokens and their scopes. Only a keyed digest of each secret stays in memory, and no
+ * secret is ever put in an error. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct tokens;
+
+/* `token` has every scope, and `file` lists named tokens; either may be NULL. With neither, the
+ * token is the one in `data_directory`/token, which is made if need be. NULL, with `error` set,
+ * on failure or if all three are NULL. */
+struct tokens *tokens_load(const char *token, const char *file, const char *data_directory,
+                           struct error *error);
+
+/* Reads the file again, if there is one. On failure the old tokens stay in use. */
+bool tokens_reload(struct tokens *tokens, struct error *error);
+
+/* Accepts NULL. */
+void tokens_destroy(struct tokens *tokens);
+
+/* The `enum scope` bits that a secret grants, or 0. The time taken tells nothing about how near
+ * a guess came. */
+unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length);

@@ -1,0 +1,39 @@
+/* A running server: the ledger, the gateway and its listeners, from start-up to the end of a drain.
+ * SIGHUP reloads the tokens and certificates. SIGTERM or SIGINT drains; a second one cuts that
+ * short. */
+#pragma once
+
+#include "api/api.h"
+#include "base/settings.h"
+#include "gateway/driver.h"
+#include "net/router.h"
+
+enum service_listener { SERVICE_GRPC, SERVICE_HTTP, SERVICE_METRICS, SERVICE_LISTENER_COUNT };
+
+enum { SERVICE_SIGNAL_COUNT = 3 };
+
+struct service {
+    const struct settings *settings;
+    struct loop loop;
+    uv_signal_t signals[SERVICE_SIGNAL_COUNT];
+    unsigned stop_signals;
+
+    struct ledger *ledger;
+    struct gateway_driver *driver;
+    struct gateway *gateway;
+    struct api *api;
+    struct tokens *tokens;
+    struct tls *tls;
+    struct router *routers[SERVICE_LISTENER_COUNT];
+    struct server *servers[SERVICE_LISTENER_COUNT];
+    struct native_server *native;
+};
+
+/* Prepares all but the listeners, so that a command can add its own routes. Call service_close()
+ * afterwards, even on failure. */
+bool service_open(struct service *service, const struct settings *settings, struct error *error);
+
+/* Listens, waits for the ledger, and serves until a signal and the drain that follows it. */
+bool service_run(struct service *service, struct error *error);
+
+void service_close(struct service *service);

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-static const char *const level_names[] = {"debug", "info", "warning", "error"};
+static const char *const level_names[] = {"debug", "info", "warning", "error", "off"};
 static enum log_level lowest_level = LOG_INFO;
 
 bool log_set_level(const char *name)

@@ -20,7 +20,7 @@ enum settings_group {
     TEXT(config, "LASTRO_CONFIG", SETTINGS_COMMON, NULL, \
          "file of NAME = value lines, which flags and the environment override") \
     TEXT(log_level, "LASTRO_LOG_LEVEL", SETTINGS_COMMON, "info", \
-         "debug, info, warning or error") \
+         "debug, info, warning, error or off") \
     SWITCH(json, NULL, SETTINGS_REPORT, "print the report as JSON") \
     \
     TEXT(tb_addresses, "TB_ADDRESSES", SETTINGS_CLUSTER, NULL, \

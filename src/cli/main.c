@@ -65,7 +65,7 @@ static enum exit_code run(const struct command *command, int count, char **argum
             prepare_process();
             code = command->run(&settings, &error);
         } else {
-            error_set(&error, "LASTRO_LOG_LEVEL must be debug, info, warning or error");
+            error_set(&error, "LASTRO_LOG_LEVEL must be debug, info, warning, error or off");
         }
     }
     if (code != EXIT_OK && error.message[0] != '\0') {

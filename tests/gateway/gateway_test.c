@@ -346,14 +346,19 @@ int main(void)
     log_set_level("off");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(an_idle_lane_sends_at_once_and_a_busy_one_gathers, end),
-        cmocka_unit_test_teardown(a_sent_write_expires_as_unknown_and_a_queued_one_is_never_sent, end),
-        cmocka_unit_test_teardown(one_eviction_recreates_one_session_and_the_writes_are_resent_in_order, end),
-        cmocka_unit_test_teardown(a_refusal_that_the_lost_attempt_caused_is_not_a_clean_failure, end),
-        cmocka_unit_test_teardown(three_lost_attempts_end_a_write_as_unknown_and_a_read_as_unavailable, end),
+        cmocka_unit_test_teardown(a_sent_write_expires_as_unknown_and_a_queued_one_is_never_sent,
+                                  end),
+        cmocka_unit_test_teardown(
+            one_eviction_recreates_one_session_and_the_writes_are_resent_in_order, end),
+        cmocka_unit_test_teardown(a_refusal_that_the_lost_attempt_caused_is_not_a_clean_failure,
+                                  end),
+        cmocka_unit_test_teardown(
+            three_lost_attempts_end_a_write_as_unknown_and_a_read_as_unavailable, end),
         cmocka_unit_test_teardown(a_resent_write_that_expires_in_the_queue_is_still_unknown, end),
         cmocka_unit_test_teardown(a_replay_whose_check_gets_no_answer_is_unknown, end),
         cmocka_unit_test_teardown(an_idle_eviction_and_a_failed_attempt_heal_with_no_caller, end),
-        cmocka_unit_test_teardown(a_stall_opens_one_breaker_lets_one_probe_through_and_never_recreates, end),
+        cmocka_unit_test_teardown(
+            a_stall_opens_one_breaker_lets_one_probe_through_and_never_recreates, end),
         cmocka_unit_test_teardown(one_callers_short_deadlines_do_not_open_the_breaker, end),
         cmocka_unit_test_teardown(readiness_follows_an_idle_ledger, end),
         cmocka_unit_test_teardown(a_greedy_caller_leaves_room_and_waits_its_turn, end),

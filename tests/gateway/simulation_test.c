@@ -68,7 +68,8 @@ static void check_verdicts(const struct caller *caller)
         assert_false(caller->flawless && outcome == GATEWAY_EXISTS && !caller->call.resent);
         if ((leg->flags & TRANSFER_LINKED) == 0 || i + 1 == caller->call.event_count) {
             if (outcome != GATEWAY_UNKNOWN) {
-                assert_int_equal(applied, chain_is_stored(&caller->transfers[first], i + 1 - first));
+                assert_int_equal(applied,
+                                 chain_is_stored(&caller->transfers[first], i + 1 - first));
             }
             reached.long_replays += outcome == GATEWAY_EXISTS && i > first;
             first = i + 1;
@@ -90,7 +91,8 @@ static void check_lookup(const struct caller *caller)
 
 static void maybe_cancel(void)
 {
-    struct caller *caller = &callers[caller_count - 1 - roll(caller_count < 20 ? caller_count : 20)];
+    struct caller *caller =
+        &callers[caller_count - 1 - roll(caller_count < 20 ? caller_count : 20)];
     if (!caller->over) {
         gateway_cancel(world->gateway, &caller->call);
         caller->over = caller->cancelled = true;
@@ -206,7 +208,8 @@ static void start_call(void)
     } else if (roll(3) > 0 || !make_replay(caller)) {
         make_fresh_write(caller);
     }
-    longest_ns = call->timeout_ns > 0 && call->timeout_ns < longest_ns ? call->timeout_ns : longest_ns;
+    longest_ns =
+        call->timeout_ns > 0 && call->timeout_ns < longest_ns ? call->timeout_ns : longest_ns;
     caller->due_ns = call->raw ? CLOCK_NEVER : world->now_ns + longest_ns;
     caller->over = !gateway_submit(world->gateway, call, world->now_ns);
     reached.errors[call->error] += caller->over;

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import tigerbeetle
 
@@ -64,3 +65,13 @@ class Cluster:
     def client(self):
         """An official client, to use in a `with`."""
         return tigerbeetle.ClientSync(cluster_id=self.cluster_id, replica_addresses=self.addresses)
+
+    def evict_everyone(self):
+        """Fills all 64 sessions with new clients. It evicts whoever sends nothing meanwhile."""
+
+        def visit(_):
+            with self.client() as client:
+                client.lookup_accounts([1])
+
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(visit, range(64)))

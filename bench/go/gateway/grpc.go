@@ -24,6 +24,8 @@ func (g *gateway) grpcServer() *grpc.Server {
 		// Fixed windows turn off the pings that estimate bandwidth.
 		grpc.StaticStreamWindowSize(4<<20),
 		grpc.StaticConnWindowSize(16<<20),
+		grpc.ReadBufferSize(128<<10),
+		grpc.WriteBufferSize(128<<10),
 	)
 	ledgerpb.RegisterLedgerServer(server, g)
 	return server

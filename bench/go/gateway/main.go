@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"lastro/bench/ledgerpb"
@@ -54,6 +55,8 @@ func listen(name string) net.Listener {
 }
 
 func main() {
+	// Faster than the default, and than collecting only at a memory limit.
+	debug.SetGCPercent(800)
 	ledger, err := tigerbeetle.Open(setting("TB_ADDRESSES"))
 	if err != nil {
 		log.Fatal(err)

@@ -5,7 +5,14 @@ package tigerbeetle
 
 /*
 #cgo LDFLAGS: -L${SRCDIR}/../../../build -ltb_client -Wl,-rpath,$ORIGIN/..
-#include "library.h"
+#include <stdlib.h>
+#include "ledger/tigerbeetle/client_library.h"
+
+int tb_client_init(struct tb_client *client, const void *cluster_id, const char *addresses,
+                   uint32_t addresses_length, uintptr_t context, void *completion);
+int tb_client_submit(struct tb_client *client, struct tb_packet *packet);
+void completed(uintptr_t context, struct tb_packet *packet, uint64_t timestamp, void *reply,
+               uint32_t size);
 */
 import "C"
 
@@ -19,12 +26,12 @@ import (
 
 // Client is one session, safe for any number of goroutines. It lasts as long as the process.
 type Client struct {
-	handle *C.struct_handle
+	handle *C.struct_tb_client
 }
 
 // A call begins with its packet, which is how the library's callback finds it.
 type call struct {
-	packet C.struct_packet
+	packet C.struct_tb_packet
 	reply  chan []byte
 }
 
@@ -34,9 +41,9 @@ var calls = sync.Pool{New: func() any { return &call{reply: make(chan []byte, 1)
 func Open(addresses string) (*Client, error) {
 	text := C.CString(addresses)
 	defer C.free(unsafe.Pointer(text))
-	handle := (*C.struct_handle)(C.malloc(C.sizeof_struct_handle))
+	handle := (*C.struct_tb_client)(C.malloc(C.sizeof_struct_tb_client))
 	var cluster [16]C.uint8_t
-	status := C.tb_client_init(handle, &cluster[0], text, C.uint32_t(len(addresses)), 0, C.completed)
+	status := C.tb_client_init(handle, unsafe.Pointer(&cluster), text, C.uint32_t(len(addresses)), 0, C.completed)
 	if status != 0 {
 		return nil, fmt.Errorf("the client library did not start: status %d", status)
 	}
@@ -44,7 +51,7 @@ func Open(addresses string) (*Client, error) {
 }
 
 //export completed
-func completed(context C.uintptr_t, packet *C.struct_packet, timestamp C.uint64_t, reply unsafe.Pointer, size C.uint32_t) {
+func completed(context C.uintptr_t, packet *C.struct_tb_packet, timestamp C.uint64_t, reply unsafe.Pointer, size C.uint32_t) {
 	(*call)(unsafe.Pointer(packet)).reply <- C.GoBytes(reply, C.int(size))
 }
 
@@ -58,9 +65,9 @@ func exchange[Result, Event any](client *Client, operation C.uint8_t, events []E
 	defer pinner.Unpin()
 	pinner.Pin(pending)
 	pinner.Pin(&events[0])
-	pending.packet = C.struct_packet{
-		events:    C.uintptr_t(uintptr(unsafe.Pointer(&events[0]))),
-		size:      C.uint32_t(uintptr(len(events)) * unsafe.Sizeof(events[0])),
+	pending.packet = C.struct_tb_packet{
+		data: unsafe.Pointer(&events[0]),
+		data_size: C.uint32_t(uintptr(len(events)) * unsafe.Sizeof(events[0])),
 		operation: operation,
 	}
 	if C.tb_client_submit(client.handle, &pending.packet) != 0 {

@@ -179,9 +179,10 @@ static void close_target(struct bench_target *target)
         if (seat->session != NULL) {
             seat->session->methods->session_close(seat->session);
         }
-        struct list *link;
-        while ((link = list_pop_front(&seat->packets)) != NULL) {
-            free(CONTAINER_OF(link, struct packet, link));
+        for (struct list *link = seat->packets.next; link != &seat->packets;) {
+            struct packet *packet = CONTAINER_OF(link, struct packet, link);
+            link = link->next;
+            free(packet);
         }
     }
     direct->ledger->methods->close(direct->ledger);

@@ -77,25 +77,21 @@ static void send_waiting_calls(struct pacer *pacer, uint64_t now_ns)
     }
 }
 
-static struct bench_call *take_expired(struct list *calls, uint64_t now_ns)
-{
-    bool expired = !list_is_empty(calls) &&
-                   CONTAINER_OF(calls->next, struct bench_call, link)->deadline_ns <= now_ns;
-    return expired ? CONTAINER_OF(list_pop_front(calls), struct bench_call, link) : NULL;
-}
-
-static void expire_calls(struct pacer *pacer, uint64_t now_ns)
+static void expire_calls(struct pacer *pacer, struct list *calls, uint64_t now_ns)
 {
     static const struct bench_answer late = {.reply = BENCH_UNANSWERED, .code = "timed_out"};
     const struct bench_answer unsent = {
         .reply = BENCH_REFUSED, .code = "never_left", .detail = pacer->target->trouble.message};
-    struct bench_call *call;
-    while ((call = take_expired(&pacer->sent, now_ns)) != NULL) {
-        pacer->target->methods->abandon(call);
-        end_call(pacer, call, &late);
-    }
-    while ((call = take_expired(&pacer->waiting, now_ns)) != NULL) {
-        end_call(pacer, call, &unsent);
+    for (struct list *link = calls->next; link != calls;) {
+        struct bench_call *call = CONTAINER_OF(link, struct bench_call, link);
+        if (call->deadline_ns > now_ns) {
+            break;
+        }
+        link = link->next;
+        if (call->carrier != NULL) {
+            pacer->target->methods->abandon(call);
+        }
+        end_call(pacer, call, call->carrier != NULL ? &late : &unsent);
     }
 }
 
@@ -117,7 +113,8 @@ static void step(struct loop_task *task)
     if (now_ns >= pacer->tick_ns) {
         /* Judged by when the tick was due, so that an answer which came while this process was
          * not running is read before its call can expire. */
-        expire_calls(pacer, pacer->tick_ns);
+        expire_calls(pacer, &pacer->sent, pacer->tick_ns);
+        expire_calls(pacer, &pacer->waiting, pacer->tick_ns);
         pacer->tick_ns = now_ns + TICK_NS;
         pacer->target->methods->tend(pacer->target, now_ns);
         if (pacer->job->tick != NULL) {

@@ -306,8 +306,9 @@ TEST(bulk_work_rests_only_while_payments_flow)
     SUBMIT(.id_count = 8000, .allow_chunks = true);
     world_pass(world, 5 * MS);
     world_reply(world, WORLD_BULK, LEDGER_ANSWERED);
-    SUBMIT(.legs = 1);
+    world_pass(world, 0);
     assert_non_null(world_oldest(world, WORLD_BULK));
+    SUBMIT(.legs = 1);
     world_pass(world, 5 * MS);
     world_reply(world, WORLD_BULK, LEDGER_ANSWERED);
     world_pass(world, 5 * MS);

@@ -9,7 +9,7 @@
 #include "gateway/world.h"
 #include "support/unit.h"
 
-enum { SEEDS = 150, ACTIONS = 3000, CALLS_MAX = 1500, EVENTS_MAX = 10, BATCH_MAX = 24 };
+enum { SEEDS = 500, ACTIONS = 3000, CALLS_MAX = 1500, EVENTS_MAX = 10, BATCH_MAX = 24 };
 
 struct caller {
     struct gateway_call call;

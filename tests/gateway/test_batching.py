@@ -81,7 +81,9 @@ def test_a_development_cluster_takes_253(shared_cluster, start_lastro, connect):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
-    ("options", "creates"), [([], 8189), (["--limit-request=256KiB"], 2045)], ids=["full", "custom"]
+    ("options", "creates"),
+    [([], 8189), (["--experimental", "--limit-request=256KiB"], 2045)],
+    ids=["full", "custom"],
 )
 def test_any_other_limit_is_learnt(start_cluster, start_lastro, options, creates):
     cluster = start_cluster(development=False, options=["--cache-grid=64MiB", *options])

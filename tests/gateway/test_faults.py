@@ -20,7 +20,7 @@ def refusal(call, *arguments, **options):
 
 
 def send_held(proxied, pool, call, *arguments, **options):
-    """Starts a call and returns its future once the gateway has handed it to the ledger's client."""
+    """Starts a call and returns its future once the gateway has sent it."""
     sent = proxied.server.metric("tbgw_batch_size_estimate_count")
     future = pool.submit(call, *arguments, **options)
     wait_until(lambda: proxied.server.metric("tbgw_batch_size_estimate_count") > sent, "the send")

@@ -21,14 +21,22 @@ def shared_cluster(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def embedded_server(tmp_path_factory):
-    with Lastro(tmp_path_factory.mktemp("embedded")) as server:
+    with Lastro(tmp_path_factory.mktemp("embedded"), native=True) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def tigerbeetle_server(tmp_path_factory, shared_cluster):
-    with Lastro(tmp_path_factory.mktemp("tigerbeetle"), **shared_cluster.settings) as server:
-        yield server
+def tigerbeetle_server(request, tmp_path_factory):
+    """A gateway on the TigerBeetle back end. With no server installed, another lastro's native
+    port stands in for the cluster."""
+    with ExitStack() as stack:
+        if SERVER is None:
+            stand_in = stack.enter_context(Lastro(tmp_path_factory.mktemp("stand_in"), native=True))
+            settings = {"TB_ADDRESSES": stand_in.native_address}
+        else:
+            settings = request.getfixturevalue("shared_cluster").settings
+        directory = tmp_path_factory.mktemp("tigerbeetle")
+        yield stack.enter_context(Lastro(directory, native=True, **settings))
 
 
 @pytest.fixture(params=["embedded", "tigerbeetle"])

@@ -67,3 +67,20 @@ need_go() {
     fi
     PATH=$root/bin:$PATH
 }
+
+# Unpacks TigerBeetle's Node.js client, which ships its own test suite, and exports where.
+need_node_client() {
+    local release=0.17.9
+    local sum=62c563c07be910a8c87448cc81ad3d9f5121df25d531c25c3426c83107ea6805
+    local root=$cache/tigerbeetle-node-$release archive=tigerbeetle-node-$release.tgz
+    command -v node >/dev/null || need_packages nodejs
+    if [ ! -e "$root/complete" ]; then
+        command -v npm >/dev/null || need_packages npm
+        echo "Installing tigerbeetle-node $release" >&2
+        mkdir -p "$root"
+        (cd "$root" && npm pack --silent "tigerbeetle-node@$release" >/dev/null &&
+            sha256sum --check --quiet <<<"$sum  $archive" && tar xf "$archive")
+        touch "$root/complete"
+    fi
+    export TIGERBEETLE_NODE=$root/package
+}

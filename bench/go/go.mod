@@ -3,6 +3,7 @@ module lastro/bench
 go 1.26.0
 
 require (
+	github.com/tigerbeetle/tigerbeetle-go v0.17.9
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12
 )

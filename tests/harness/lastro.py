@@ -7,6 +7,7 @@ import subprocess
 import urllib.error
 import urllib.request
 
+import tigerbeetle
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.process import BUILD, Process, free_port, wait_until
@@ -39,7 +40,7 @@ class Lastro(Process):
     As a context manager it starts, and must then stop cleanly: a sanitizer's report fails there.
     """
 
-    def __init__(self, directory, command="gateway", prefix=(), **settings):
+    def __init__(self, directory, command="gateway", prefix=(), native=False, **settings):
         directory.mkdir(parents=True, exist_ok=True)
         self.data = directory / "data"
         self.token = TOKEN
@@ -47,6 +48,7 @@ class Lastro(Process):
             "GRPC_ADDR": f"127.0.0.1:{free_port()}",
             "HTTP_ADDR": f"127.0.0.1:{free_port()}",
             "METRICS_ADDR": f"127.0.0.1:{free_port()}",
+            "NATIVE_ADDR": f"127.0.0.1:{free_port()}" if native else None,
             "LASTRO_TOKEN": TOKEN,
             "LASTRO_DATA": None if "TB_ADDRESSES" in settings else self.data,
             **settings,
@@ -54,6 +56,7 @@ class Lastro(Process):
         self.grpc_address = self.settings["GRPC_ADDR"]
         self.http_address = self.settings["HTTP_ADDR"]
         self.metrics_address = self.settings["METRICS_ADDR"]
+        self.native_address = self.settings["NATIVE_ADDR"]
         self.url = f"http://{self.http_address}"
         words = [*prefix, BINARY, command]
         super().__init__(words, directory / "lastro.log", environment(self.settings))
@@ -82,6 +85,10 @@ class Lastro(Process):
             assert self.child.wait(timeout=30) == 0, self.log
         finally:
             self.kill()
+
+    def client(self):
+        """An official TigerBeetle client on the native port, to use in a `with`."""
+        return tigerbeetle.ClientSync(cluster_id=0, replica_addresses=self.native_address)
 
     def probe(self, path):
         """The status and text of a page on the metrics listener, or (0, "") if it is down."""

@@ -39,7 +39,9 @@ class Relay:
     def _forward(self, source, target):
         with suppress(OSError), source:
             while frame := wire.read_frame(source):
-                target.sendall(self._alter(frame.data) if frame.command == wire.REPLY else frame.data)
+                target.sendall(
+                    self._alter(frame.data) if frame.command == wire.REPLY else frame.data
+                )
             target.shutdown(socket.SHUT_RDWR)
 
     def _alter(self, reply):

@@ -149,10 +149,6 @@ void native_job_start(struct native_peer *peer, struct native_header *request, s
         .batch_max = gateway_health(server->gateway, clock_monotonic_ns()).batch_max,
         .read_only = server->settings->native_read_only,
     };
-    if (policy.batch_max == 0) { /* The ledger has not answered yet. The client will resend. */
-        free(request);
-        return;
-    }
     struct native_job *job = memory_allocate(sizeof *job);
     *job = (struct native_job){
         .server = server,

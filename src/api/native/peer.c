@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/native/job.h"
+#include "base/clock.h"
 #include "base/memory.h"
 
 static void cut_off(struct native_peer *peer, enum native_cutoff cutoff, const char *detail)
@@ -138,9 +139,15 @@ static bool begin_frame(struct native_peer *peer, const uint8_t *bytes)
     return true;
 }
 
+/* For the ledger's first answer, which brings its batch limit; for memory; or for the client to
+ * read what it was sent. */
 static bool must_wait(const struct native_peer *peer)
 {
-    return native_claim_is_waiting(&peer->frame_claim) || peer->output_claim.bytes > 0;
+    struct native_server *server = peer->server;
+    server->started =
+        server->started || gateway_health(server->gateway, clock_monotonic_ns()).started;
+    return !server->started || native_claim_is_waiting(&peer->frame_claim) ||
+           peer->output_claim.bytes > 0;
 }
 
 /* Returns how many bytes it used. */
@@ -204,7 +211,7 @@ static void on_received(void *state, const uint8_t *bytes, size_t size)
     buffer_release(&earlier);
 }
 
-/* After output has been written, or memory granted. */
+/* Whenever a wait may be over. */
 static void on_review(struct loop_task *task)
 {
     struct native_peer *peer = CONTAINER_OF(task, struct native_peer, review);
@@ -242,6 +249,8 @@ static void on_tick(void *state, uint64_t now_ms)
         cut_off(peer, NATIVE_CUTOFF_SLOW, "a frame took longer than REQUEST_TIMEOUT_MS to arrive");
     } else if (!expects_answer && (silent || peer->server->draining)) {
         native_peer_dismiss(peer);
+    } else if (peer->paused) {
+        loop_defer(peer->server->loop, &peer->review);
     }
 }
 

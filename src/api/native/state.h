@@ -13,6 +13,7 @@ struct native_server {
     struct gateway *gateway;
     const struct settings *settings;
     struct listener *listener;
+    bool started; /* The gateway has. */
     bool draining;
     struct native_networks networks;
     struct native_clients clients;

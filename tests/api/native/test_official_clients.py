@@ -115,7 +115,9 @@ def pay_through(server, disturbances):
 
     def await_progress():
         marks = [len(seen) + 3 for seen in statuses]
-        wait_until(lambda: all(map(lambda seen, mark: len(seen) > mark, statuses, marks)), "payments")
+        wait_until(
+            lambda: all(map(lambda seen, mark: len(seen) > mark, statuses, marks)), "payments"
+        )
 
     with ThreadPoolExecutor(4) as pool:
         payers = [pool.submit(pay, seen) for seen in statuses]

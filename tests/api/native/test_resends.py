@@ -59,7 +59,9 @@ def test_stale_colliding_and_early_requests_are_ignored(upstream, start_pooler, 
     first, second, stale, colliding, early = accounts(5)
 
     def numbered(number, account):
-        return client.frame(CREATE_ACCOUNTS, wire.pack_batches(CREATE_ACCOUNTS, [[account]]), number)
+        return client.frame(
+            CREATE_ACCOUNTS, wire.pack_batches(CREATE_ACCOUNTS, [[account]]), number
+        )
 
     assert client.exchange(numbered(5, first)).statuses == [[CREATED]]
     client.send(client.registration() + numbered(4, stale) + numbered(5, colliding))
@@ -104,6 +106,19 @@ def test_a_write_replayed_across_a_crash_answers_exists(start_lastro, dial):
     replay = client.exchange(request)
     assert replay.statuses == [[ACCOUNT_EXISTS] * 2]
     assert [result[:8] for result in replay.batches[0]] == timestamps
+
+
+def test_a_client_that_comes_before_the_ledger_has_answered_is_held(upstream, start_pooler):
+    pooler = start_pooler()
+    pooler.kill()
+    with upstream.paused():
+        pooler.spawn()
+        wait_until(lambda: pooler.probe("/readyz")[0] == 503, "the listeners")
+        client = wire.WireClient(pooler.native_address)
+        client.send(client.request(CREATE_ACCOUNTS, accounts(100)))
+        wait_until(lambda: pooler.metric("lastro_connections", listener="native"), "the client")
+    with client:
+        assert client.receive().statuses == [[CREATED] * 100]
 
 
 @pytest.mark.threaded

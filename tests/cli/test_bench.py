@@ -109,7 +109,12 @@ def test_a_resubmit_creates_exactly_what_a_killed_gateway_left_out(start_lastro,
     assert longest == pytest.approx(first["longest_gap_ms"], abs=0.01)
 
     earlier = {"run_id": first["run_id"], "calls": first["calls"]}
-    assert run_load(**through(server), accounts=10, ledger=ledger, chain=2, **earlier, profile="audit")["audit"] == first["audit"]
+    assert (
+        run_load(
+            **through(server), accounts=10, ledger=ledger, chain=2, **earlier, profile="audit"
+        )["audit"]
+        == first["audit"]
+    )
     again = run_load(**run, **earlier, resubmit=True)
     assert again["outcomes"]["created"] == first["audit"]["missing"] > 0
     assert len(stored(server, ledger)) == 2 * first["calls"]

@@ -3,11 +3,11 @@
 import os
 import shutil
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import tigerbeetle
 
 from harness.process import Process, free_port, wait_until
+from harness.wire import WireClient
 
 SERVER = shutil.which(os.environ.get("TIGERBEETLE", "tigerbeetle"))
 NO_SERVER = "no tigerbeetle on PATH: get it from https://tigerbeetle.com/#install"
@@ -67,11 +67,8 @@ class Cluster:
         return tigerbeetle.ClientSync(cluster_id=self.cluster_id, replica_addresses=self.addresses)
 
     def evict_everyone(self):
-        """Fills all 64 sessions with new clients. It evicts whoever sends nothing meanwhile."""
-
-        def visit(_):
-            with self.client() as client:
-                client.lookup_accounts([1])
-
-        with ThreadPoolExecutor(3) as pool:
-            list(pool.map(visit, range(64)))
+        """Fills the first replica's 64 sessions, evicting whoever sends nothing meanwhile."""
+        for _ in range(64):
+            # Not the official client, whose first call takes 600 ms.
+            with WireClient(f"127.0.0.1:{self.ports[0]}", cluster=self.cluster_id) as client:
+                client.register()

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import resource
 import signal
 import socket
 import subprocess
@@ -34,6 +35,12 @@ def free_port():
         if len(_port_claims) > 200:
             _port_claims.pop(0).close()
         return port
+
+
+def raise_file_limit():
+    """For thousands of connections from this process."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def wait_until(condition, what, timeout=30):

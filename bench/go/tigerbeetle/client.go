@@ -66,7 +66,7 @@ func exchange[Result, Event any](client *Client, operation C.uint8_t, events []E
 	pinner.Pin(pending)
 	pinner.Pin(&events[0])
 	pending.packet = C.struct_tb_packet{
-		data: unsafe.Pointer(&events[0]),
+		data:      unsafe.Pointer(&events[0]),
 		data_size: C.uint32_t(uintptr(len(events)) * unsafe.Sizeof(events[0])),
 		operation: operation,
 	}

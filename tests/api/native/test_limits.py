@@ -1,23 +1,16 @@
 """Many clients, an overloaded gateway and clients that never read, all in bounded memory."""
 
-import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import wire
-from harness.process import wait_until
+from harness.process import raise_file_limit, wait_until
 from harness.records import new_id
 from harness.wire import CREATE_ACCOUNTS, CREATED, LOOKUP_ACCOUNTS
 
 MIB = 2**20
-
-
-@pytest.fixture
-def many_files():
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def create_one_each(clients):
@@ -27,7 +20,8 @@ def create_one_each(clients):
 
 
 @pytest.mark.threaded
-def test_2000_clients_share_two_sessions(many_files, upstream, start_pooler, dial):
+def test_2000_clients_share_two_sessions(upstream, start_pooler, dial):
+    raise_file_limit()
     pooler = start_pooler()
     clients = [dial(pooler) for _ in range(2000)]
     create_one_each(clients)
@@ -37,7 +31,8 @@ def test_2000_clients_share_two_sessions(many_files, upstream, start_pooler, dia
 
 
 @pytest.mark.unsanitized
-def test_an_idle_client_costs_a_few_kilobytes(many_files, start_lastro, dial):
+def test_an_idle_client_costs_a_few_kilobytes(start_lastro, dial):
+    raise_file_limit()
     server = start_lastro(native=True)
     create_one_each([dial(server)])
     before_kib = server.status("RssAnon")

@@ -9,8 +9,9 @@ import pytest
 import tigerbeetle as tb
 
 from harness.cluster import NO_SERVER, SERVER
+from harness.go import go_program
 from harness.http_client import HttpLedger
-from harness.process import ROOT, wait_until
+from harness.process import wait_until
 from harness.records import chain, new_id, open_accounts, outcomes, transfer
 
 CREATED, EXISTS = tb.CreateTransferStatus.CREATED, tb.CreateTransferStatus.EXISTS
@@ -44,8 +45,7 @@ def test_the_node_clients_own_suite_passes(request, start_lastro, back_end):
 
 
 def test_the_go_client_runs_every_operation_from_many_goroutines(server):
-    run(ROOT / "dev", "go", "officialclient")
-    output = run(ROOT / "build/go/officialclient", server.native_address)
+    output = run(go_program("officialclient"), server.native_address)
     assert output.split() == [
         *("created=1000", "exists=1000", "found=1000", "credits=1000"),
         *("account_transfers=1000", "balances=1000", "accounts=2", "transfers=1000"),
@@ -80,13 +80,14 @@ def test_the_python_client_runs_every_operation(server):
 @pytest.mark.skipif(SERVER is None, reason=NO_SERVER)
 def test_the_repl_works(server):
     debit, credit = new_id(), new_id()
-    statements = (
-        f"create_accounts id={debit} code=1 ledger=1, id={credit} code=1 ledger=1;"
+    for statement in (
+        f"create_accounts id={debit} code=1 ledger=1, id={credit} code=1 ledger=1",
         f"create_transfers id={new_id()} debit_account_id={debit} credit_account_id={credit}"
-        f" amount=4242 code=1 ledger=1; lookup_accounts id={credit}"
-    )
-    address = f"--addresses={server.native_address}"
-    output = run(SERVER, "repl", "--cluster=0", address, f"--command={statements}")
+        " amount=4242 code=1 ledger=1",
+        f"lookup_accounts id={credit}",
+    ):
+        address = f"--addresses={server.native_address}"
+        output = run(SERVER, "repl", "--cluster=0", address, f"--command={statement}")
     assert '"credits_posted": "4242"' in output
 
 
@@ -154,9 +155,7 @@ def test_clients_carry_on_when_a_real_cluster_evicts_the_gateway(start_cluster, 
 
     def crowd_out():
         with server.paused():
-            for _ in range(66):
-                with cluster.client() as client:
-                    client.lookup_accounts([1])
+            cluster.evict_everyone()
 
     pay_through(server, [crowd_out])
     assert server.logged("session_died")

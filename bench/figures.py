@@ -1,5 +1,6 @@
 """What every benchmark shares: alternating runs, medians, the table and the last line of JSON."""
 
+import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -10,6 +11,23 @@ from typing import TypeVar
 ROUNDS = 3
 
 Result = TypeVar("Result")
+
+
+def parse_options(
+    name: str, about: str, keys: list[str], arguments: list[str]
+) -> argparse.Namespace:
+    """The `figures` that are wanted, which is all of `keys` by default, `rounds` and `seconds`."""
+    parser = argparse.ArgumentParser(prog=f"./dev bench {name}", description=about)
+    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"of {', '.join(keys)}")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="runs of each side")
+    parser.add_argument("--seconds", type=float, default=4, help="length of each run")
+    options = parser.parse_args(arguments)
+    options.figures = options.figures or keys
+    if unknown := set(options.figures) - set(keys):
+        parser.error(f"no figure is called {', '.join(sorted(unknown))}")
+    if options.rounds < 1 or options.seconds < 0.1:
+        parser.error("there must be at least one round of at least 0.1 seconds")
+    return options
 
 
 def alternate(*sides: Callable[[], Result], rounds: int = ROUNDS) -> list[list[Result]]:

@@ -1,13 +1,12 @@
 """lastro against the Go gateway in bench/go, and against the official client used directly.
 docs/benchmarks.md describes the method."""
 
-import argparse
 import functools
 import os
 from collections.abc import Callable
 from typing import Any
 
-from bench.figures import ROUNDS, Figure, advantage, alternate, print_figures, progress
+from bench.figures import Figure, advantage, alternate, parse_options, print_figures, progress
 from bench.servers import fresh_cluster, fresh_directory, require_tigerbeetle
 from harness.go import GoGateway
 from harness.lastro import Lastro
@@ -162,16 +161,8 @@ PARTS = {
 
 def main(arguments: list[str]) -> None:
     keys = [key for part in PARTS.values() for key in part]
-    parser = argparse.ArgumentParser(prog="./dev bench gateway", description=__doc__)
-    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"of {', '.join(keys)}")
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help="runs of each side")
-    parser.add_argument("--seconds", type=float, default=4, help="length of each run")
-    options = parser.parse_args(arguments)
-    wanted = set(options.figures or keys)
-    if unknown := wanted - set(keys):
-        parser.error(f"no figure is called {', '.join(sorted(unknown))}")
-    if options.rounds < 1 or options.seconds < 0.1:
-        parser.error("there must be at least one round of at least 0.1 seconds")
+    options = parse_options("gateway", __doc__, keys, arguments)
+    wanted = set(options.figures)
     require_tigerbeetle()
     benchmark = Benchmark(options.rounds, options.seconds)
     parts = [part for part, gives in PARTS.items() if wanted & set(gives)]

@@ -1,12 +1,11 @@
 """Official clients through lastro's native port, against the same clients connected directly.
 docs/benchmarks.md describes the method."""
 
-import argparse
 import functools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from bench.figures import ROUNDS, Figure, advantage, alternate, print_figures, progress
+from bench.figures import Figure, advantage, alternate, parse_options, print_figures, progress
 from bench.servers import fresh_cluster, fresh_directory, require_tigerbeetle
 from harness import wire
 from harness.cluster import Cluster
@@ -96,17 +95,13 @@ def count_clients_served() -> Figure:
 
 def main(arguments: list[str]) -> None:
     keys = ["rate_30_clients", "clients_served", "batch_rate"]
-    parser = argparse.ArgumentParser(prog="./dev bench native", description=__doc__)
-    parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"of {', '.join(keys)}")
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help="runs of each side")
-    parser.add_argument("--seconds", type=float, default=4, help="length of each run")
-    options = parser.parse_args(arguments)
+    options = parse_options("native", __doc__, keys, arguments)
     require_tigerbeetle()
     print_figures(
         [
             compare_rates(key, options.rounds, options.seconds)
             if key in RATES
             else count_clients_served()
-            for key in options.figures or keys
+            for key in options.figures
         ]
     )

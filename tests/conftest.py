@@ -9,6 +9,9 @@ from harness.cluster import NO_SERVER, SERVER, Cluster
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
+from harness.openapi import check_response
+
+HttpLedger.response_hooks = (check_response,)
 
 
 @pytest.fixture(scope="session")

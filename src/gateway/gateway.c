@@ -241,6 +241,7 @@ struct gateway_health gateway_health(const struct gateway *gateway, uint64_t now
         .ready = started && !gateway->draining && interactive->ready &&
                  interactive->breaker.state == BREAKER_CLOSED &&
                  lane_silence_ns(interactive, now_ns) < NOT_READY_SILENCE_NS,
+        .draining = gateway->draining,
         .batch_max = started ? interactive->batch_max : 0,
         .calls = (uint32_t)gateway->total.calls,
         .death = death[0] != '\0' ? death : NULL,

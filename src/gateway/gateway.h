@@ -27,6 +27,7 @@ struct gateway_host {
 struct gateway_health {
     bool started;       /* Both lanes have had an answer from the ledger. */
     bool ready;         /* The ledger is answering now, and the gateway is not draining. */
+    bool draining;      /* It refuses new calls, for good. */
     uint32_t batch_max; /* The most creates in one call; 0 until started. */
     uint32_t calls;     /* In flight. */
     const char *death;  /* Why a lane's last session died, until it has a working one; or NULL. */

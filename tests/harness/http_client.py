@@ -75,6 +75,8 @@ def _from_json(pairs):
 
 
 class HttpLedger(LedgerClient):
+    response_hooks = ()  # The tests hold every answer to the OpenAPI document here.
+
     def __init__(self, server, **client_options):
         self.http = httpx.Client(
             **{
@@ -83,6 +85,7 @@ class HttpLedger(LedgerClient):
                 "timeout": 60,
                 "trust_env": False,
                 "verify": False,
+                "event_hooks": {"response": self.response_hooks},
                 **client_options,
             }
         )

@@ -30,7 +30,7 @@ def chain(*legs):
     return [*linked, dict(legs[-1])]
 
 
-def open_accounts(ledger, count, **fields):
+def open_accounts(ledger, count, /, **fields):
     """Creates accounts through a ledger client and returns their ids."""
     accounts = [account(**fields) for _ in range(count)]
     assert outcomes(ledger.create_accounts(accounts)) == ["created"] * count

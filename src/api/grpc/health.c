@@ -73,12 +73,6 @@ static void stop_watching(struct exchange *exchange)
     api_unwatch(exchange->route->context, &watch->watcher);
 }
 
-/* Nothing is registered for a service that will never exist. */
-static void forget(struct exchange *exchange)
-{
-    (void)exchange;
-}
-
 void health_watch(struct exchange *exchange)
 {
     const char *service = read_service(exchange);
@@ -88,7 +82,6 @@ void health_watch(struct exchange *exchange)
     if (!is_served(service)) {
         pack_status(exchange, STATUS(SERVICE_UNKNOWN));
         exchange_send_message(exchange);
-        exchange->abandoned = forget;
         return;
     }
     struct watch *watch = arena_allocate(&exchange->arena, sizeof *watch);

@@ -27,10 +27,12 @@ static void show_readiness(struct exchange *exchange)
         return;
     }
     struct error why;
-    if (health.death != NULL) {
+    if (health.draining) {
+        error_set(&why, "this instance is shutting down");
+    } else if (health.death != NULL) {
         error_set(&why, "the ledger session died: %s", health.death);
     } else {
-        error_set(&why, health.started ? "the ledger is not answering, or lastro is shutting down"
+        error_set(&why, health.started ? "the ledger is not answering"
                                        : "the ledger has not answered yet");
     }
     exchange_fail(exchange, &(struct problem){.http_status = 503,

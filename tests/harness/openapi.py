@@ -1,0 +1,55 @@
+"""Holds HTTP answers to the OpenAPI document."""
+
+import functools
+import json
+
+from jsonschema import Draft202012Validator
+
+from harness.process import ROOT
+
+DOCUMENT = json.loads((ROOT / "src/api/http/openapi.json").read_text())
+
+# Validation is slow, and the items of a long list are all alike.
+ITEMS_CHECKED = 20
+
+
+def _inline(node):
+    if isinstance(node, list):
+        return [_inline(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        return _inline(functools.reduce(dict.get, node["$ref"].split("/")[1:], DOCUMENT))
+    return {key: _inline(value) for key, value in node.items()}
+
+
+@functools.cache
+def operation_at(path):
+    """The description of a POST, with its references replaced by what they name."""
+    return _inline(DOCUMENT["paths"][path]["post"])
+
+
+def request_schema(operation):
+    body = operation_at(f"/v1/ledger/{operation}")["requestBody"]
+    return body["content"]["application/json"]["schema"]
+
+
+def check_response(response):
+    """An httpx hook. A request that the server accepted must be valid too."""
+    request = response.request
+    if request.method != "POST" or request.url.path not in DOCUMENT["paths"]:
+        return
+    response.read()
+    responses = operation_at(request.url.path)["responses"]
+    described = responses.get(str(response.status_code), responses["default"])["content"]
+    _validate(response.content, described[response.headers["Content-Type"]]["schema"])
+    if response.status_code == 200:
+        _validate(request.content, request_schema(request.url.path.rpartition("/")[2]))
+
+
+def _validate(body, schema):
+    document = {
+        name: value[:ITEMS_CHECKED] if isinstance(value, list) else value
+        for name, value in json.loads(body).items()
+    }
+    Draft202012Validator(schema).validate(document)

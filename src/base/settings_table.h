@@ -30,7 +30,7 @@ enum settings_group {
          "a libtb_client.so to load instead of the bundled one") \
     NUMBER(connect_timeout_ms, "CONNECT_TIMEOUT_MS", SETTINGS_CLUSTER, "10000", 1, 3600000, \
            "how long to wait for the ledger's first answer") \
-    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER, NULL, \
+    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS, NULL, \
          "directory of the embedded ledger and the generated token") \
     \
     TEXT(grpc_addr, "GRPC_ADDR", SETTINGS_SERVER, "127.0.0.1:50051", \
@@ -69,10 +69,23 @@ enum settings_group {
            "MiB of events and expected results in flight before new calls are refused") \
     NUMBER(write_deadline_ms, "WRITE_DEADLINE_MS", SETTINGS_SERVER, "10000", 1, 3600000, \
            "longest wait for a write") \
-    NUMBER(read_deadline_ms, "READ_DEADLINE_MS", SETTINGS_SERVER, "1500", 1, 3600000, \
+    NUMBER(read_deadline_ms, "READ_DEADLINE_MS", SETTINGS_SERVER | SETTINGS_HOLDS, "1500", 1, 3600000, \
            "longest wait for a read, retries included") \
     NUMBER(lookup_chunk, "LOOKUP_CHUNK", SETTINGS_SERVER, "500", 1, 8189, \
            "ids in each chunk of a lookup that allows chunks; larger lookups take the bulk lane") \
+    \
+    SWITCH(holds_monitor, "HOLDS_MONITOR", SETTINGS_SERVER, \
+           "watch for stuck holds, and show them as metrics and at GET /v1/holds") \
+    NUMBER(holds_interval_ms, "HOLDS_INTERVAL_MS", SETTINGS_SERVER, "60000", 1, 86400000, \
+           "rest between the monitor's passes, each of which reads only what is new") \
+    NUMBER(holds_age_s, "HOLDS_AGE_S", SETTINGS_SERVER | SETTINGS_HOLDS, "3600", 0, 4000000000, \
+           "age at which an open pending transfer counts as stuck") \
+    NUMBER(holds_lookback_s, "HOLDS_LOOKBACK_S", SETTINGS_SERVER | SETTINGS_HOLDS, "259200", \
+           1, 4000000000, "how far back the scan for stuck holds starts") \
+    NUMBER(holds_pause_ms, "HOLDS_PAUSE_MS", SETTINGS_SERVER | SETTINGS_HOLDS, "10", 0, 60000, \
+           "rest between the scan's pages of 1,000 transfers") \
+    NUMBER(holds_tracked_max, "HOLDS_TRACKED_MAX", SETTINGS_SERVER | SETTINGS_HOLDS, "100000", \
+           2, 10000000, "open holds that the scan keeps in memory, at about 200 bytes each") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \
@@ -120,5 +133,11 @@ enum settings_group {
            "send an earlier run's transfers again, with an audit before and after") \
     \
     NUMBER(instances, NULL, SETTINGS_DOCTOR, "1", 1, 1000, \
-           "how many lastro instances share the cluster")
+           "how many lastro instances share the cluster") \
+    NUMBER(surge_percent, NULL, SETTINGS_DOCTOR, "100", 0, 1000, \
+           "new instances that a deploy starts before old ones stop, as a share of --instances") \
+    NUMBER(other_clients, NULL, SETTINGS_DOCTOR, "0", 0, 100000, \
+           "TigerBeetle clients that reach the cluster without lastro") \
+    NUMBER(replica_connections, NULL, SETTINGS_DOCTOR, "0", 0, 1000, \
+           "client connections that a replica takes; 0 is 32, or 8 if its batch limit shows --development")
 /* clang-format on */

@@ -7,8 +7,7 @@ enum exit_code {
     EXIT_OK = 0,
     EXIT_FAILED = 1, /* The job could not be done, or a check that it ran failed. */
     EXIT_USAGE = 2,
-    EXIT_DEGRADED =
-        3, /* The job was done and every check passed, but some calls did not succeed. */
+    EXIT_DEGRADED = 3, /* The job was done, and met calls that did not succeed or stuck holds. */
 };
 
 struct command {
@@ -16,10 +15,13 @@ struct command {
     const char *summary;
     const char *example;
     unsigned settings_groups; /* Besides SETTINGS_COMMON. */
+    bool quiet;               /* Its report says it all, so it logs only at the debug level. */
 
     /* If it sets `error`, main prints it. */
     enum exit_code (*run)(const struct settings *settings, struct error *error);
 };
 
 extern const struct command bench_command;
+extern const struct command doctor_command;
 extern const struct command gateway_command;
+extern const struct command holds_command;

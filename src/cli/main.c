@@ -1,6 +1,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/resource.h>
 
 #include "base/log.h"
@@ -10,6 +11,8 @@
 static const struct command *const commands[] = {
     &gateway_command,
     &bench_command,
+    &doctor_command,
+    &holds_command,
 };
 
 static bool asks_for_help(const char *word)
@@ -62,6 +65,9 @@ static enum exit_code run(const struct command *command, int count, char **argum
     if (settings_load(&settings, command->settings_groups | SETTINGS_COMMON, count, arguments,
                       &error)) {
         if (settings.log_level != NULL && log_set_level(settings.log_level)) {
+            if (command->quiet && strcasecmp(settings.log_level, "debug") != 0) {
+                log_set_level("off");
+            }
             prepare_process();
             code = command->run(&settings, &error);
         } else {

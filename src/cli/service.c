@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "api/grpc/routes.h"
+#include "api/http/holds.h"
 #include "api/http/probes.h"
 #include "api/http/routes.h"
 #include "api/native/native.h"
@@ -96,6 +97,17 @@ static bool load_credentials(struct service *service, struct error *error)
     return service->tls != NULL;
 }
 
+struct gateway_limits service_limits(const struct settings *settings)
+{
+    return (struct gateway_limits){
+        .calls_max = (uint32_t)settings->max_inflight,
+        .bytes_max = settings->max_inflight_mib << 20,
+        .write_deadline_ns = settings->write_deadline_ms * NS_PER_MS,
+        .read_deadline_ns = settings->read_deadline_ms * NS_PER_MS,
+        .lookup_chunk = (uint32_t)settings->lookup_chunk,
+    };
+}
+
 bool service_open(struct service *service, const struct settings *settings, struct error *error)
 {
     *service = (struct service){.settings = settings};
@@ -110,13 +122,7 @@ bool service_open(struct service *service, const struct settings *settings, stru
         return false;
     }
 
-    struct gateway_limits limits = {
-        .calls_max = (uint32_t)settings->max_inflight,
-        .bytes_max = settings->max_inflight_mib << 20,
-        .write_deadline_ns = settings->write_deadline_ms * NS_PER_MS,
-        .read_deadline_ns = settings->read_deadline_ms * NS_PER_MS,
-        .lookup_chunk = (uint32_t)settings->lookup_chunk,
-    };
+    struct gateway_limits limits = service_limits(settings);
     service->driver = gateway_driver_start(&service->loop, service->ledger, &limits);
     service->gateway = gateway_driver_core(service->driver);
     service->api = api_create(&service->loop, service->gateway);
@@ -126,6 +132,13 @@ bool service_open(struct service *service, const struct settings *settings, stru
     api_grpc_add_routes(service->routers[SERVICE_GRPC], service->api);
     api_http_add_routes(service->routers[SERVICE_HTTP], service->api);
     api_probes_add_routes(service->routers[SERVICE_METRICS], service->api);
+    if (settings->holds_monitor) {
+        service->holds = holds_monitor_start(&service->loop, service->gateway, settings, error);
+        if (service->holds == NULL) {
+            return false;
+        }
+    }
+    api_holds_add_route(service->routers[SERVICE_HTTP], service->holds);
     return true;
 }
 
@@ -232,6 +245,9 @@ void service_close(struct service *service)
         if (service->servers[i] != NULL) {
             server_stop(service->servers[i]);
         }
+    }
+    if (service->holds != NULL) {
+        holds_monitor_stop(service->holds);
     }
     if (service->driver != NULL) {
         api_destroy(service->api);

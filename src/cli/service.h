@@ -27,7 +27,10 @@ struct service {
     struct router *routers[SERVICE_LISTENER_COUNT];
     struct server *servers[SERVICE_LISTENER_COUNT];
     struct native_server *native;
+    struct holds_monitor *holds;
 };
+
+struct gateway_limits service_limits(const struct settings *settings);
 
 /* Prepares all but the listeners, so that a command can add its own routes. Call service_close()
  * afterwards, even on failure. */

@@ -8,6 +8,7 @@
 
 bool json_decode_call(struct codec_input *input, const uint8_t *body, size_t size);
 void json_encode_answer(const struct gateway_call *call, struct buffer *out);
+void json_encode_record(const struct ledger_record *table, const void *record, struct buffer *out);
 
 /* For callers: takes the next object, as a zeroed record of the kind that the create in `input`
  * takes. */

@@ -117,6 +117,12 @@ static char *write_result(char *out, const struct gateway_call *call, size_t ind
                : write_record(out, schema->result, record);
 }
 
+void json_encode_record(const struct ledger_record *table, const void *record, struct buffer *out)
+{
+    char *begin = (char *)buffer_reserve(out, RESULT_BYTES_MAX);
+    out->size += (size_t)(write_record(begin, table, record) - begin);
+}
+
 void json_encode_answer(const struct gateway_call *call, struct buffer *out)
 {
     buffer_append_text(out, "{\"results\":[");

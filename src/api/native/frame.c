@@ -10,6 +10,11 @@ static u128 header_checksum(const struct native_header *header)
                            sizeof *header - sizeof header->checksum);
 }
 
+bool native_header_is_intact(const struct native_header *header)
+{
+    return header->checksum == header_checksum(header);
+}
+
 static const char *request_fault(const struct native_header *header)
 {
     bool registers = header->request.operation == NATIVE_REGISTER;
@@ -22,7 +27,7 @@ static const char *request_fault(const struct native_header *header)
 
 const char *native_header_fault(const struct native_header *header)
 {
-    if (header->checksum != header_checksum(header)) {
+    if (!native_header_is_intact(header)) {
         return "a header's checksum is wrong: it is corrupt, or this is no TigerBeetle client";
     }
     if (header->protocol != 0) {

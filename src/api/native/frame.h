@@ -107,6 +107,7 @@ const char *native_header_fault(const struct native_header *header);
 /* The sender of a header that has no fault. */
 u128 native_header_client(const struct native_header *header);
 
+bool native_header_is_intact(const struct native_header *header);
 bool native_body_is_intact(const struct native_header *header, const void *body);
 
 /* Sets the size and both checksums of a frame whose body follows its header in memory. */

@@ -385,6 +385,11 @@ struct ledger *embedded_open_tuned(const char *directory, const struct embedded_
     return &ledger->base;
 }
 
+bool embedded_exists(const char *directory)
+{
+    return store_exists(directory);
+}
+
 struct ledger *embedded_open(const char *directory, struct error *error)
 {
     return embedded_open_tuned(directory, &embedded_defaults, error);

@@ -7,6 +7,9 @@
  * or another process has it open. The caller closes it through its methods. */
 struct ledger *embedded_open(const char *directory, struct error *error);
 
+/* Whether `directory` already holds a ledger. */
+bool embedded_exists(const char *directory);
+
 /* What tests vary, to reach with a few records what otherwise takes millions. None of it changes
  * an answer or the stored format. */
 struct embedded_tuning {

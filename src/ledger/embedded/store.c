@@ -220,6 +220,13 @@ static bool lock_and_map(struct store *store, const char *directory, struct erro
     return code == 0 || error_set(error, "cannot open %s: %s", store->path, store_cause(code));
 }
 
+bool store_exists(const char *directory)
+{
+    char path[PATH_MAX];
+    return snprintf(path, sizeof path, "%s/" FILE_NAME, directory) < PATH_MAX &&
+           access(path, F_OK) == 0;
+}
+
 struct store *store_open(const char *directory, uint64_t map_bytes, struct error *error)
 {
     struct store *store = memory_allocate_zeroed(1, sizeof *store);

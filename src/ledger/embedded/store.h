@@ -9,6 +9,8 @@
 
 struct store;
 
+bool store_exists(const char *directory);
+
 /* NULL, with `error` set, on failure. */
 struct store *store_open(const char *directory, uint64_t map_bytes, struct error *error);
 void store_close(struct store *store);

@@ -10,7 +10,7 @@
 /* Room for the rings of both sessions, which may start together. */
 enum { RING_ENTRIES = 256, RING_RELEASE_MS = 30 };
 
-static const char *remedy(int cause)
+const char *io_uring_remedy(int cause)
 {
     switch (cause) {
     case ENOMEM:
@@ -26,8 +26,7 @@ static const char *remedy(int cause)
     }
 }
 
-/* Zero, or the errno that the library would meet. */
-static int try_ring(void)
+int io_uring_try(void)
 {
     struct io_uring_params parameters = {0};
     int ring = (int)syscall(SYS_io_uring_setup, RING_ENTRIES, &parameters);
@@ -48,8 +47,8 @@ static int try_ring(void)
 
 bool io_uring_check(struct error *error)
 {
-    int cause = try_ring();
+    int cause = io_uring_try();
     return cause == 0 ||
            error_set(error, "TigerBeetle's client needs io_uring, which is not available (%s): %s",
-                     strerror(cause), remedy(cause));
+                     strerror(cause), io_uring_remedy(cause));
 }

@@ -34,6 +34,7 @@ struct connection {
     int events; /* What the poll handle waits for. */
     size_t read_bytes;
     bool paused;
+    bool held_back; /* The protocol may have more to write, but others get their turn first. */
     bool peer_ended;
     bool peer_is_sending;
     uint64_t active_ms;
@@ -64,9 +65,9 @@ static void watch(struct connection *connection)
     }
     bool reading =
         !connection->peer_ended && !(connection->paused && connection->phase == PHASE_OPEN);
+    bool writing = connection->wire_sent < connection->wire.size || connection->held_back;
     /* Urgent data is asked for only so that the set is never empty, and errors are reported. */
-    int events = (reading ? UV_READABLE : UV_PRIORITIZED) |
-                 (connection->wire_sent < connection->wire.size ? UV_WRITABLE : 0);
+    int events = (reading ? UV_READABLE : UV_PRIORITIZED) | (writing ? UV_WRITABLE : 0);
     if (events != connection->events) {
         connection->events = events;
         ASSERT(uv_poll_start(&connection->poll, events, on_poll) == 0);
@@ -178,12 +179,13 @@ static void on_turn_end(struct loop_task *task)
         destroy(connection);
         return;
     }
-    bool held_back = connection_backlog(connection) >= CONNECTION_BACKLOG_BYTES;
+    connection->held_back = connection->phase == PHASE_OPEN &&
+                            connection_backlog(connection) >= CONNECTION_BACKLOG_BYTES;
     if (connection->phase != PHASE_LINGERING && write_out(connection)) {
+        uint64_t deadline_ms = now_ms(connection) + connection->group->write_timeout_ms;
+        connection->deadline_ms = connection->held_back ? deadline_ms : 0;
         if (connection->phase == PHASE_FINISHING) {
             start_lingering(connection);
-        } else if (held_back) {
-            connection_wake(connection);
         }
     }
     watch(connection);

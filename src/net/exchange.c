@@ -46,7 +46,7 @@ void exchange_respond(struct exchange *exchange, int http_status, const char *co
 
     /* A read can be asked again. The answer to anything else is kept, whatever it costs. */
     if (output.size > SMALL_REPLY_BYTES && exchange->route->scope <= SCOPE_READ &&
-        peer->budget.held > 0 && !budget_has_room(&peer->budget, output.size, peer_now_ms(peer))) {
+        !budget_has_room(&peer->budget, output.size, peer_now_ms(peer))) {
         request->phase = REQUEST_ANSWERED;
         request_refuse(request, REFUSAL_OVERLOADED, "too many replies are waiting to be read");
         return;

@@ -117,8 +117,10 @@ static void on_tick(void *state, uint64_t now_ms)
     uint64_t quiet_ms = now_ms - connection_active_ms(peer->connection);
     uint64_t patience_ms = budget_patience_ms(&peer->budget, options->request_timeout_ms, now_ms);
     peer_charge_backlog(peer);
-    if ((!peer->established && now_ms - peer->opened_ms >= patience_ms) ||
-        (peer->backlog_charged > 0 && now_ms - peer->backlog_since_ms >= patience_ms)) {
+    /* The connection has its own timeout for writes; this one is for a shortage. */
+    bool hoarding = patience_ms < options->request_timeout_ms && peer->backlog_charged > 0 &&
+                    now_ms - peer->backlog_since_ms >= patience_ms;
+    if (hoarding || (!peer->established && now_ms - peer->opened_ms >= patience_ms)) {
         metric_add(peer->server->timed_out, 1);
         connection_close(peer->connection);
     } else if (peer->protocol != NULL) {

@@ -11,6 +11,8 @@ endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
+# With type-based aliasing, GCC 12 miscompiles loops that drain a list reached by CONTAINER_OF.
+add_compile_options(-fno-strict-aliasing)
 if(LASTRO_SANITIZE)
   add_compile_options(-O1 -fsanitize=${LASTRO_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -61,9 +61,15 @@ struct session {
     bool closing;
 };
 
-#define FOR_EACH(item, type, head, member)                                                         \
-    for (type *item = CONTAINER_OF((head)->next, type, member); &item->member != (head);           \
-         item = CONTAINER_OF(item->member.next, type, member))
+static struct ledger_request *request_of(struct list *link)
+{
+    return CONTAINER_OF(link, struct ledger_request, link);
+}
+
+static struct list *group_of(struct list *member)
+{
+    return &CONTAINER_OF(member, struct session, group_link)->group;
+}
 
 static struct view new_view(const struct embedded *ledger)
 {
@@ -116,11 +122,10 @@ static void commit_group(struct embedded *ledger, struct list *members)
     uint64_t *clock = &transaction->state.clock;
     *clock = wall_ns > *clock ? wall_ns : *clock;
     transfers_expire(view, *clock, LEDGER_BATCH_MAX);
-    FOR_EACH(session, struct session, members, group_link)
-    {
-        FOR_EACH(request, struct ledger_request, &session->group, link)
-        {
-            batch_create(view, request);
+    for (struct list *member = members->next; member != members; member = member->next) {
+        struct list *group = group_of(member);
+        for (struct list *link = group->next; link != group; link = link->next) {
+            batch_create(view, request_of(link));
         }
     }
     for (enum book book = 0; book < BOOK_COUNT; book++) {
@@ -138,11 +143,10 @@ static void commit_group(struct embedded *ledger, struct list *members)
     if (transaction->changed || transaction->error != 0) {
         note_outage(ledger, transaction->error);
     }
-    FOR_EACH(session, struct session, members, group_link)
-    {
-        FOR_EACH(request, struct ledger_request, &session->group, link)
-        {
-            set_reply(request, reply, transaction->error);
+    for (struct list *member = members->next; member != members; member = member->next) {
+        struct list *group = group_of(member);
+        for (struct list *link = group->next; link != group; link = link->next) {
+            set_reply(request_of(link), reply, transaction->error);
         }
     }
 }
@@ -151,11 +155,11 @@ static void commit_group(struct embedded *ledger, struct list *members)
 static void take_group(struct embedded *ledger, struct list *members)
 {
     list_init(members);
-    FOR_EACH(session, struct session, &ledger->sessions, link)
-    {
+    for (struct list *link = ledger->sessions.next; link != &ledger->sessions; link = link->next) {
+        struct session *session = CONTAINER_OF(link, struct session, link);
         uint32_t events = 0;
         while (!list_is_empty(&session->writes)) {
-            events += CONTAINER_OF(session->writes.next, struct ledger_request, link)->event_count;
+            events += request_of(session->writes.next)->event_count;
             if (events > LEDGER_BATCH_MAX) {
                 break;
             }
@@ -225,7 +229,7 @@ static void *run_reader(void *argument)
             continue;
         }
         pthread_mutex_unlock(mutex);
-        struct ledger_request *request = CONTAINER_OF(link, struct ledger_request, link);
+        struct ledger_request *request = request_of(link);
         view_begin(&view, false);
         read_answer(&view, request);
         view_end(&view);
@@ -291,7 +295,7 @@ static struct ledger_request *collect(struct ledger_session *base)
     pthread_mutex_lock(&session->ledger->mutex);
     struct list *link = list_pop_front(&session->finished);
     pthread_mutex_unlock(&session->ledger->mutex);
-    return link != NULL ? CONTAINER_OF(link, struct ledger_request, link) : NULL;
+    return link != NULL ? request_of(link) : NULL;
 }
 
 static void session_close(struct ledger_session *base)

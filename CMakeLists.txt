@@ -28,10 +28,11 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-                  inih jansson libnghttp2 libprotobuf-c libsodium libuv lmdb openssl)
+                  inih jansson libnats libnghttp2 libpq libprotobuf-c libsodium libuv lmdb openssl)
 include(GNUInstallDirs)
 include(cmake/llhttp.cmake)
 include(cmake/generated.cmake)
+include(cmake/sql.cmake)
 include(cmake/tb_client.cmake)
 
 # Everything but main(), so that the tests link the code that ships.

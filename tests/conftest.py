@@ -9,7 +9,9 @@ from harness.cluster import NO_SERVER, SERVER, Cluster
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
+from harness.nats import Nats
 from harness.openapi import check_response
+from harness.postgres import Postgres
 
 HttpLedger.response_hooks = (check_response,)
 
@@ -83,3 +85,40 @@ def start_lastro(stack, tmp_path_factory):
     return lambda **settings: stack.enter_context(
         Lastro(tmp_path_factory.mktemp("lastro"), **settings)
     )
+
+
+@pytest.fixture(scope="session")
+def shared_postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
+        yield postgres
+
+
+@pytest.fixture
+def database(shared_postgres):
+    """An empty database on the shared server. `lastro serve` gives it its schema."""
+    database = shared_postgres.create_database()
+    yield database
+    shared_postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+
+
+@pytest.fixture
+def start_postgres(stack, tmp_path_factory):
+    """Starts a PostgreSQL of the test's own, to stop or crash."""
+    return lambda **settings: stack.enter_context(
+        Postgres(tmp_path_factory.mktemp("postgres"), **settings)
+    )
+
+
+@pytest.fixture
+def start_nats(stack, tmp_path_factory):
+    """Starts a NATS server of the test's own."""
+    return lambda configuration="", **client_options: stack.enter_context(
+        Nats(tmp_path_factory.mktemp("nats"), configuration, **client_options)
+    )
+
+
+@pytest.fixture
+def start_serve(database, start_lastro):
+    """Starts `lastro serve` on `database`, unless the settings name another."""
+    defaults = {"LASTRO_ISPB": "12345678", "DATABASE_URL": database.url}
+    return lambda **settings: start_lastro(command="serve", **{**defaults, **settings})

@@ -10,6 +10,8 @@ enum { WATCHERS_MAX = 16384, WATCH_INTERVAL_MS = 100 };
 
 struct api {
     struct gateway *gateway;
+    const char *(*find_obstacle)(void *context);
+    void *obstacle_context;
     struct list watchers;
     uint32_t watcher_count;
 
@@ -43,9 +45,22 @@ struct gateway *api_gateway(const struct api *api)
     return api->gateway;
 }
 
+void api_require(struct api *api, const char *(*find_obstacle)(void *context), void *context)
+{
+    api->find_obstacle = find_obstacle;
+    api->obstacle_context = context;
+}
+
+const char *api_obstacle(const struct api *api)
+{
+    return api->find_obstacle != NULL ? api->find_obstacle(api->obstacle_context) : NULL;
+}
+
 struct gateway_health api_health(const struct api *api)
 {
-    return gateway_health(api->gateway, clock_monotonic_ns());
+    struct gateway_health health = gateway_health(api->gateway, clock_monotonic_ns());
+    health.ready = health.ready && api_obstacle(api) == NULL;
+    return health;
 }
 
 static void report_changes(uv_timer_t *timer)

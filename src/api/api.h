@@ -14,7 +14,14 @@ void api_destroy(struct api *api);
 
 struct gateway *api_gateway(const struct api *api);
 
-/* The gateway's health at this moment. */
+/* Makes readiness depend on something besides the ledger. `find_obstacle` returns static text that
+ * says why this instance is not ready, or NULL. */
+void api_require(struct api *api, const char *(*find_obstacle)(void *context), void *context);
+
+/* What that says at this moment, or NULL. */
+const char *api_obstacle(const struct api *api);
+
+/* The gateway's health at this moment. It is not ready while there is an obstacle. */
 struct gateway_health api_health(const struct api *api);
 
 /* Its owner sets `report`, which must not start or stop a watch. */

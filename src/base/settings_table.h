@@ -13,6 +13,7 @@ enum settings_group {
     SETTINGS_DOCTOR = 1 << 4,
     SETTINGS_HOLDS = 1 << 5,
     SETTINGS_BENCH = 1 << 6,
+    SETTINGS_SERVE = 1 << 7,
 };
 
 /* clang-format off */
@@ -31,7 +32,7 @@ enum settings_group {
     NUMBER(connect_timeout_ms, "CONNECT_TIMEOUT_MS", SETTINGS_CLUSTER, "10000", 1, 3600000, \
            "how long to wait for the ledger's first answer") \
     TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS, NULL, \
-         "directory of the embedded ledger and the generated token") \
+         "directory of the embedded ledger, the generated token and a private PostgreSQL") \
     \
     TEXT(grpc_addr, "GRPC_ADDR", SETTINGS_SERVER, "127.0.0.1:50051", \
          "gRPC listener; :PORT means all interfaces, and off means none") \
@@ -86,6 +87,29 @@ enum settings_group {
            "rest between the scan's pages of 1,000 transfers") \
     NUMBER(holds_tracked_max, "HOLDS_TRACKED_MAX", SETTINGS_SERVER | SETTINGS_HOLDS, "100000", \
            2, 10000000, "open holds that the scan keeps in memory, at about 200 bytes each") \
+    \
+    TEXT(ispb, "LASTRO_ISPB", SETTINGS_SERVE, NULL, "your institution's ISPB") \
+    TEXT(database_url, "DATABASE_URL", SETTINGS_SERVE, NULL, \
+         "PostgreSQL, as postgres://USER:PASSWORD@HOST/DATABASE; without it, --data runs one") \
+    TEXT(database_listen_url, "DATABASE_LISTEN_URL", SETTINGS_SERVE, NULL, \
+         "the same database, not through a pooler, for one connection that listens") \
+    NUMBER(database_pool_size, "DATABASE_POOL_SIZE", SETTINGS_SERVE, "4", 1, 64, \
+           "workers, each with a connection; the relay and the sinks have their own") \
+    NUMBER(database_queue_max, "DATABASE_QUEUE_MAX", SETTINGS_SERVE, "16384", 1, 1000000, \
+           "jobs of one kind that may wait for a worker before new ones are refused") \
+    NUMBER(database_deadline_ms, "DATABASE_DEADLINE_MS", SETTINGS_SERVE, "5000", 1, 3600000, \
+           "longest that a call may wait for a worker and the database") \
+    NUMBER(database_start_timeout_ms, "DATABASE_START_TIMEOUT_MS", SETTINGS_SERVE, "60000", 1, \
+           3600000, "how long to wait for the database at start-up") \
+    TEXT(postgres_bin_dir, "POSTGRES_BIN_DIR", SETTINGS_SERVE, NULL, \
+         "folder of initdb and postgres for the private database, if not Debian's") \
+    \
+    NUMBER(events_poll_ms, "EVENTS_POLL_MS", SETTINGS_SERVE, "1000", 1, 3600000, \
+           "how often to look at the outbox when nothing has woken the relay") \
+    NUMBER(events_lease_ms, "EVENTS_LEASE_MS", SETTINGS_SERVE, "5000", 100, 3600000, \
+           "how long a silent instance keeps a sink before another takes it over") \
+    NUMBER(events_retention_s, "EVENTS_RETENTION_S", SETTINGS_SERVE, "604800", 0, 4000000000, \
+           "how long delivered events are kept for replay") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \

@@ -24,4 +24,5 @@ struct command {
 extern const struct command bench_command;
 extern const struct command doctor_command;
 extern const struct command gateway_command;
+extern const struct command serve_command;
 extern const struct command holds_command;

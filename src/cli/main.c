@@ -9,10 +9,7 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &gateway_command,
-    &bench_command,
-    &doctor_command,
-    &holds_command,
+    &gateway_command, &serve_command, &bench_command, &doctor_command, &holds_command,
 };
 
 static bool asks_for_help(const char *word)

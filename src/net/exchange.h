@@ -36,7 +36,8 @@ struct problem {
 /* The server owns it. It ends when the handler answers, or when `abandoned` returns. */
 struct exchange {
     const struct route *route;
-    const char *path;    /* Without the query string. */
+    const char *path;    /* As it was sent, without the query string. */
+    const char *query;   /* What followed the "?", or NULL. See net/parameters.h. */
     const uint8_t *body; /* Or one gRPC message without its prefix. Gone when `handle` returns. */
     size_t body_size;
     uint64_t timeout_ns; /* What is left of grpc-timeout or Request-Timeout-Ms; 0 without one. */

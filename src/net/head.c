@@ -35,10 +35,21 @@ void request_set_method(struct request *request, const char *method, size_t leng
     memcpy(request->head.method, method, length < room ? length : room);
 }
 
+static const char *copy_text(struct request *request, const char *text, size_t length)
+{
+    char *copy = memcpy(arena_allocate(&request->exchange.arena, length + 1), text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
 void request_set_target(struct request *request, const char *target, size_t length)
 {
     const char *query = memchr(target, '?', length);
     const char *end = query != NULL ? query : target + length;
+    if (query != NULL && length <= REQUEST_HEAD_BYTES_MAX) {
+        request->exchange.query =
+            copy_text(request, query + 1, length - (size_t)(query + 1 - target));
+    }
     const char *scheme_end =
         target[0] != '/' ? memmem(target, (size_t)(end - target), "://", 3) : NULL;
     if (scheme_end != NULL) {
@@ -47,12 +58,14 @@ void request_set_target(struct request *request, const char *target, size_t leng
         target = slash != NULL ? slash : end;
     }
     length = (size_t)(end - target);
-    request->head.routes = router_find(request->peer->server->options.router, target, length);
-    if (request->head.routes == NULL) {
+    const struct route *routes = router_find(request->peer->server->options.router, target, length);
+    request->head.routes = routes;
+    if (routes != NULL) {
+        bool has_parameters = strchr(routes->path, '{') != NULL && length <= REQUEST_HEAD_BYTES_MAX;
+        request->exchange.path = has_parameters ? copy_text(request, target, length) : routes->path;
+    } else {
         length = length < QUOTED_PATH_BYTES_MAX ? length : QUOTED_PATH_BYTES_MAX;
-        char *copy = memcpy(arena_allocate(&request->exchange.arena, length + 1), target, length);
-        copy[length] = '\0';
-        request->head.unknown_path = copy;
+        request->head.unknown_path = copy_text(request, target, length);
     }
 }
 
@@ -224,6 +237,5 @@ bool request_admit(struct request *request)
         return false;
     }
     request->exchange.route = route;
-    request->exchange.path = route->path;
     return true;
 }

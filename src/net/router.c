@@ -17,6 +17,7 @@ struct entry {
 /* Paths are bucketed by length, which all but tells them apart and costs no hashing. */
 struct router {
     struct entry *buckets[BUCKETS];
+    struct entry *patterns; /* The routes with parameters. */
     struct arena arena;
 };
 
@@ -40,7 +41,8 @@ void router_add(struct router *router, const struct route *route)
     *entry = (struct entry){.route = *route, .length = length};
     entry->route.path = memcpy(entry->path, route->path, length + 1);
 
-    struct entry **last = &router->buckets[length % BUCKETS];
+    struct entry **last =
+        strchr(route->path, '{') != NULL ? &router->patterns : &router->buckets[length % BUCKETS];
     for (; *last != NULL; last = &(*last)->next) {
         ASSERT(strcmp((*last)->path, route->path) != 0 ||
                strcmp((*last)->route.method, route->method) != 0);
@@ -58,9 +60,28 @@ static const struct route *find_from(const struct entry *entry, const char *path
     return NULL;
 }
 
+static bool fits(const char *pattern, const char *path, const char *end)
+{
+    for (; *pattern != '\0' && path < end; pattern++, path++) {
+        if (*pattern == '{' && *path != '/') {
+            pattern = strchr(pattern, '}');
+            const char *slash = memchr(path, '/', (size_t)(end - path));
+            path = (slash != NULL ? slash : end) - 1;
+        } else if (*pattern != *path) {
+            return false;
+        }
+    }
+    return *pattern == '\0' && path == end;
+}
+
 const struct route *router_find(const struct router *router, const char *path, size_t length)
 {
-    return find_from(router->buckets[length % BUCKETS], path, length);
+    const struct route *route = find_from(router->buckets[length % BUCKETS], path, length);
+    for (const struct entry *entry = router->patterns; route == NULL && entry != NULL;
+         entry = entry->next) {
+        route = fits(entry->path, path, path + length) ? &entry->route : NULL;
+    }
+    return route;
 }
 
 const struct route *router_next(const struct route *route)

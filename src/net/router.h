@@ -25,7 +25,7 @@ enum route_kind {
 struct route {
     enum route_kind kind;
     const char *method; /* Static. "POST" for gRPC. */
-    const char *path;   /* Matched whole. The router keeps a copy. */
+    const char *path;   /* Matched whole; a segment such as {id} matches any. It is copied. */
     enum scope scope;
     void (*handle)(struct exchange *exchange);
     void *context;
@@ -40,7 +40,7 @@ void router_destroy(struct router *router);
 /* Copies the route. All routes are added before a server uses the router. */
 void router_add(struct router *router, const struct route *route);
 
-/* The first of the routes that have this path, or NULL. */
+/* The first of the routes that have this path, else of those whose {parameters} fit it, or NULL. */
 const struct route *router_find(const struct router *router, const char *path, size_t length);
 
 /* The next route with the same path, or NULL. */

@@ -61,7 +61,7 @@ class Process:
         self.env = env
         self.child = None
 
-    def spawn(self):
+    def spawn(self, **options):
         with self.log_path.open("ab") as log:
             self.child = subprocess.Popen(
                 self.command,
@@ -70,6 +70,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 preexec_fn=lambda: _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                **options,
             )
 
     @property

@@ -27,8 +27,11 @@ static void show_readiness(struct exchange *exchange)
         return;
     }
     struct error why;
+    const char *obstacle = api_obstacle(exchange->route->context);
     if (health.draining) {
         error_set(&why, "this instance is shutting down");
+    } else if (obstacle != NULL) {
+        error_set(&why, "%s", obstacle);
     } else if (health.death != NULL) {
         error_set(&why, "the ledger session died: %s", health.death);
     } else {

@@ -1,0 +1,228 @@
+#include "api/http/worker_route.h"
+
+#include "base/assert.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/u128.h"
+#include "net/parameters.h"
+#include "net/refusal.h"
+
+/* It is parsed on the loop thread. */
+enum { BODY_BYTES_MAX = 1024 * 1024 };
+
+struct worker_routes {
+    struct router *router;
+    struct db_queue *queue;
+    uint64_t deadline_ns;
+    struct arena arena;
+};
+
+struct entry {
+    struct worker_route route;
+    struct worker_routes *routes;
+};
+
+/* On the heap, since it may outlive its exchange. */
+struct job {
+    struct db_job queued;
+    struct worker_call call;
+    struct exchange *exchange; /* NULL once the caller has gone. */
+    int http_status;
+    char *answer;
+    struct problem problem;
+    struct error detail;
+};
+
+struct problem worker_problem_of_job(enum db_job_end end)
+{
+    static const struct {
+        enum refusal refusal;
+        const char *detail;
+    } ends[] = {
+        [DB_JOB_OVERLOADED] = {REFUSAL_OVERLOADED, "too many calls are waiting for the database"},
+        [DB_JOB_EXPIRED] = {REFUSAL_DEADLINE, "the deadline passed while waiting for the database"},
+        [DB_JOB_STOPPED] = {REFUSAL_SHUTTING_DOWN, "lastro is shutting down"},
+    };
+    ASSERT(end != DB_JOB_RAN);
+    struct problem problem = *refusal_problem(ends[end].refusal);
+    problem.detail = ends[end].detail;
+    return problem;
+}
+
+struct problem worker_problem_of_database(const struct db_error *error)
+{
+    static const struct problem problems[] = {
+        [DB_REFUSED] = {500, GRPC_INTERNAL, "database_error", .not_sent = true},
+        [DB_UNAVAILABLE] = {503, GRPC_UNAVAILABLE, "database_unavailable", .not_sent = true,
+                            .retry_after_s = 1},
+        [DB_UNKNOWN] = {503, GRPC_UNAVAILABLE, "commit_unknown", .retry_after_s = 1},
+    };
+    ASSERT(error->fault != DB_NO_FAULT);
+    struct problem problem = problems[error->fault];
+    problem.detail = error->cause.message;
+    return problem;
+}
+
+const char *worker_parameter(const struct worker_call *call, const char *name)
+{
+    return json_string_value(json_object_get(call->parameters, name));
+}
+
+bool worker_number_parameter(struct worker_call *call, const char *name, int64_t least,
+                             int64_t most, int64_t *value)
+{
+    const char *text = worker_parameter(call, name);
+    u128 number = 0;
+    if (text == NULL) {
+        return true;
+    }
+    if (!u128_parse(text, strlen(text), &number) || number < (u128)least || number > (u128)most) {
+        return worker_refuse(call, 400, "invalid_request",
+                             "%s must be a whole number from %lld to %lld", name, (long long)least,
+                             (long long)most);
+    }
+    *value = (int64_t)number;
+    return true;
+}
+
+void worker_answer(struct worker_call *call, int http_status, json_t *answer)
+{
+    struct job *job = CONTAINER_OF(call, struct job, call);
+    ASSERT(job->answer == NULL && job->problem.code == NULL);
+    job->http_status = http_status;
+    job->answer = json_dumps(answer, JSON_COMPACT);
+    ASSERT(job->answer != NULL);
+    json_decref(answer);
+}
+
+bool worker_refuse(struct worker_call *call, int http_status, const char *code, const char *format,
+                   ...)
+{
+    struct job *job = CONTAINER_OF(call, struct job, call);
+    ASSERT(job->answer == NULL);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(job->detail.message, sizeof job->detail.message, format, arguments);
+    va_end(arguments);
+    job->problem = (struct problem){http_status, GRPC_INVALID_ARGUMENT, code, job->detail.message,
+                                    .not_sent = true};
+    return false;
+}
+
+static void run(struct db *db, struct db_job **jobs, uint32_t count, void *context)
+{
+    (void)context;
+    ASSERT(count == 1);
+    struct job *job = CONTAINER_OF(jobs[0], struct job, queued);
+    uint64_t commit_count = db_commit_count(db);
+    job->call.route->handle(db, &job->call);
+    if (job->answer == NULL && job->problem.code == NULL) {
+        job->detail = db_error(db)->cause;
+        job->problem = worker_problem_of_database(db_error(db));
+        job->problem.detail = job->detail.message;
+    }
+    job->problem.not_sent = db_commit_count(db) == commit_count;
+}
+
+static void finish(struct db_job *queued)
+{
+    struct job *job = CONTAINER_OF(queued, struct job, queued);
+    if (queued->end != DB_JOB_RAN) {
+        job->problem = worker_problem_of_job(queued->end);
+    }
+    if (job->exchange != NULL && job->answer != NULL) {
+        struct buffer *output = exchange_output(job->exchange);
+        buffer_append_text(output, job->answer);
+        buffer_append_text(output, "\n");
+        exchange_respond(job->exchange, job->http_status, "application/json");
+    } else if (job->exchange != NULL) {
+        exchange_fail(job->exchange, &job->problem);
+    }
+    json_decref(job->call.body);
+    json_decref(job->call.parameters);
+    free(job->answer);
+    free(job);
+}
+
+static void abandon(struct exchange *exchange)
+{
+    const struct entry *entry = exchange->route->context;
+    struct job *job = exchange->handler_state;
+    job->exchange = NULL;
+    if (db_queue_cancel(entry->routes->queue, &job->queued)) {
+        finish(&job->queued);
+    }
+}
+
+static bool read_request(const struct exchange *exchange, struct worker_call *call)
+{
+    struct error error;
+    call->parameters = exchange_parameters(exchange, call->route->query, &error);
+    if (call->parameters == NULL) {
+        return worker_refuse(call, 400, "invalid_request", "%s", error.message);
+    }
+    const char *body = (const char *)exchange->body;
+    size_t size = exchange->body_size;
+    if (size > BODY_BYTES_MAX) {
+        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");
+    }
+    size_t mark = size >= 3 && memcmp(body, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t fault;
+    call->body = size == 0 ? json_object()
+                           : json_loadb(body + mark, size - mark, JSON_REJECT_DUPLICATES, &fault);
+    if (call->body == NULL) {
+        return worker_refuse(call, 400, "invalid_request", "the body is not JSON: %s, at byte %d",
+                             fault.text, fault.position);
+    }
+    return json_is_object(call->body) ||
+           worker_refuse(call, 400, "invalid_request", "the body must be a JSON object");
+}
+
+static void submit(struct exchange *exchange)
+{
+    const struct entry *entry = exchange->route->context;
+    uint64_t timeout_ns = entry->routes->deadline_ns;
+    if (exchange->timeout_ns != 0 && exchange->timeout_ns < timeout_ns) {
+        timeout_ns = exchange->timeout_ns;
+    }
+    struct job *job = memory_allocate(sizeof *job);
+    *job = (struct job){
+        .queued = {.deadline_ns = clock_monotonic_ns() + timeout_ns, .done = finish},
+        .call.route = &entry->route,
+        .exchange = exchange,
+    };
+    if (read_request(exchange, &job->call) && db_queue_submit(entry->routes->queue, &job->queued)) {
+        exchange->handler_state = job;
+        exchange->abandoned = abandon;
+    } else {
+        finish(&job->queued);
+    }
+}
+
+struct worker_routes *worker_routes_create(struct router *router, struct db_pool *pool,
+                                           uint32_t worker_count, uint64_t deadline_ms)
+{
+    struct worker_routes *routes = memory_allocate_zeroed(1, sizeof *routes);
+    routes->router = router;
+    routes->deadline_ns = deadline_ms * NS_PER_MS;
+    routes->queue = db_pool_add_queue(
+        pool, &(struct db_queue_options){
+                  .name = "routes", .batch_max = 1, .workers_max = worker_count - 1, .run = run});
+    return routes;
+}
+
+void worker_routes_destroy(struct worker_routes *routes)
+{
+    if (routes != NULL) {
+        arena_release(&routes->arena);
+        free(routes);
+    }
+}
+
+void worker_routes_add(struct worker_routes *routes, const struct worker_route *route)
+{
+    struct entry *entry = arena_allocate(&routes->arena, sizeof *entry);
+    *entry = (struct entry){*route, routes};
+    router_add(routes->router, &(struct route){ROUTE_HTTP, route->method, route->path, route->scope,
+                                               .handle = submit, .context = entry});
+}

@@ -1,0 +1,70 @@
+/* HTTP routes that need the database: they run on a worker, and take and give JSON.
+ *
+ *     static void show(struct db *db, struct worker_call *call)
+ *     {
+ *         struct db_rows rows;
+ *         if (!DB_READ(db, &rows, sql_events_find, DB_TEXT(worker_parameter(call, "id")))) {
+ *             return;                                     (A 503 that says why.)
+ *         }
+ *         ... worker_answer(call, 200, json_pack(...)) or worker_refuse(call, 404, ...) ...
+ *     }
+ *
+ * A caller that goes away takes a waiting call with it; a running one finishes unheard. */
+#pragma once
+
+#include <jansson.h>
+
+#include "db/pool.h"
+#include "net/router.h"
+
+struct worker_routes;
+
+struct worker_call {
+    const struct worker_route *route;
+    json_t *body;       /* An object, which is empty if the request had no body. */
+    json_t *parameters; /* The path's and the query's, as strings. */
+};
+
+struct worker_route {
+    const char *method;
+    const char *path; /* May have {parameters}. */
+    enum scope scope;
+
+    /* Answers or refuses. It may do neither only after a failure of the database, which then
+     * becomes the answer, marked not_sent if no transaction of this call can have committed. */
+    void (*handle)(struct db *db, struct worker_call *call);
+    void *context;
+    const char *query; /* The query parameters that it takes, such as "limit after", or NULL. */
+};
+
+/* A call may take `deadline_ms`, or less if its caller asks. Routes never hold every worker of a
+ * pool that has several. */
+struct worker_routes *worker_routes_create(struct router *router, struct db_pool *pool,
+                                           uint32_t worker_count, uint64_t deadline_ms);
+
+/* After the pool has stopped. Accepts NULL. */
+void worker_routes_destroy(struct worker_routes *routes);
+
+/* Copies the route, whose text is static. */
+void worker_routes_add(struct worker_routes *routes, const struct worker_route *route);
+
+/* UTF-8 without NUL, or NULL if it was not given. */
+const char *worker_parameter(const struct worker_call *call, const char *name);
+
+/* Reads a whole number from `least` to `most`, leaving `*value` alone if it was not given. If it is
+ * false, the call has been refused. */
+bool worker_number_parameter(struct worker_call *call, const char *name, int64_t least,
+                             int64_t most, int64_t *value);
+
+/* Takes the reference to `answer`. */
+void worker_answer(struct worker_call *call, int http_status, json_t *answer);
+
+/* Answers with a problem, marked not_sent if no transaction of this call can have committed.
+ * `code` is static. Always false. */
+__attribute__((format(printf, 4, 5))) bool worker_refuse(struct worker_call *call, int http_status,
+                                                         const char *code, const char *format, ...);
+
+/* For routes with a queue of their own: the answer to a job that never ran, and the answer to a
+ * failed transaction, whose detail points into `error`. */
+struct problem worker_problem_of_job(enum db_job_end end);
+struct problem worker_problem_of_database(const struct db_error *error);

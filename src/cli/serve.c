@@ -1,0 +1,113 @@
+/* The gateway, and on top of it all that needs PostgreSQL. */
+#include "api/http/worker_route.h"
+#include "cli/command.h"
+#include "cli/service.h"
+#include "db/migrate.h"
+#include "db/private.h"
+#include "events/relay.h"
+
+enum { ISPB_LENGTH = 8 };
+
+struct serve {
+    struct service service;
+    struct private_postgres *postgres;
+    const char *url;
+    struct db_pool *pool;
+    struct worker_routes *routes;
+    struct event_relay *relay;
+};
+
+static bool check_url(const char *name, const char *url, struct error *error)
+{
+    return url == NULL || db_check_url(url, error) ||
+           error_set(error, "%s: %s", name, error->message);
+}
+
+static bool check_settings(const struct settings *settings, struct error *error)
+{
+    const char *ispb = settings->ispb != NULL ? settings->ispb : "";
+    if (strlen(ispb) != ISPB_LENGTH ||
+        strspn(ispb, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") != ISPB_LENGTH) {
+        return error_set(error, "LASTRO_ISPB must be your institution's ISPB: 8 digits or capital "
+                                "letters, leading zeros included");
+    }
+    if (settings->database_url == NULL && settings->data == NULL) {
+        return error_set(error, "no database: set DATABASE_URL, or give --data DIR for a private "
+                                "PostgreSQL");
+    }
+    return check_url("DATABASE_URL", settings->database_url, error) &&
+           check_url("DATABASE_LISTEN_URL", settings->database_listen_url, error);
+}
+
+static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
+{
+    if (settings->database_url != NULL) {
+        serve->url = settings->database_url;
+        return db_migrate(serve->url, settings->database_start_timeout_ms, error);
+    }
+    serve->postgres = private_postgres_start(settings->data, settings->postgres_bin_dir, error);
+    if (serve->postgres == NULL) {
+        return false;
+    }
+    serve->url = private_postgres_url(serve->postgres);
+    return db_migrate(serve->url, settings->database_start_timeout_ms, error) ||
+           error_set(error, "%s; see %s/postgres.log", error->message, settings->data);
+}
+
+static const char *find_obstacle(void *relay)
+{
+    return event_relay_has_database(relay) ? NULL : "the database is not answering";
+}
+
+/* Sinks and routes go between the relay's creation and its start. */
+static bool start(struct serve *serve, const struct settings *settings, struct error *error)
+{
+    struct service *service = &serve->service;
+    uint32_t worker_count = (uint32_t)settings->database_pool_size;
+    serve->pool = db_pool_start(&service->loop, serve->url, worker_count,
+                                (uint32_t)settings->database_queue_max);
+    serve->routes = worker_routes_create(service->routers[SERVICE_HTTP], serve->pool, worker_count,
+                                         settings->database_deadline_ms);
+    serve->relay = event_relay_create(serve->url, settings);
+    api_require(service->api, find_obstacle, serve->relay);
+
+    (void)error;
+
+    event_relay_start(serve->relay);
+    return true;
+}
+
+/* In the order that events flow: what feeds the pool, the pool, the relay, then the sinks. */
+static void stop(struct serve *serve)
+{
+    db_pool_stop(serve->pool);
+    if (serve->relay != NULL) {
+        event_relay_stop(serve->relay);
+    }
+
+    service_close(&serve->service);
+    event_relay_destroy(serve->relay);
+    worker_routes_destroy(serve->routes);
+    private_postgres_stop(serve->postgres);
+}
+
+static enum exit_code run(const struct settings *settings, struct error *error)
+{
+    if (!check_settings(settings, error)) {
+        return EXIT_FAILED;
+    }
+    struct serve serve = {0};
+    bool served = service_open(&serve.service, settings, error) &&
+                  open_database(&serve, settings, error) && start(&serve, settings, error) &&
+                  service_run(&serve.service, error);
+    stop(&serve);
+    return served ? EXIT_OK : EXIT_FAILED;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "run the gateway and, on PostgreSQL, the money path and its events",
+    .example = "LASTRO_ISPB=12345678 lastro serve --data ./data",
+    .settings_groups = SETTINGS_CLUSTER | SETTINGS_SERVER | SETTINGS_SERVE,
+    .run = run,
+};

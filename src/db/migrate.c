@@ -1,0 +1,88 @@
+#include "db/migrate.h"
+
+#include <sql.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "db/db.h"
+
+#define MIGRATION_NS (600 * NS_PER_S)
+
+enum { RETRY_US = 50000 };
+
+static const struct migration {
+    int64_t version;
+    const char *name;
+    const char *script;
+} migrations[] = {SQL_MIGRATIONS};
+
+static bool wait_for_database(struct db *db, uint64_t timeout_ms, struct error *error)
+{
+    uint64_t deadline_ns = clock_monotonic_ns() + timeout_ms * NS_PER_MS;
+    db_start(db, deadline_ns);
+    while (!DB_READ(db, NULL, "SELECT")) {
+        if (clock_monotonic_ns() + 2 * RETRY_US * UINT64_C(1000) >= deadline_ns) {
+            *error = db_error(db)->cause;
+            return false;
+        }
+        usleep(RETRY_US);
+    }
+    return true;
+}
+
+static bool is_applied(const struct db_rows *applied, int64_t version)
+{
+    for (uint32_t row = 0; row < applied->count; row++) {
+        if (db_integer(applied, row, 0) == version) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void apply(struct db_transaction *transaction, const struct migration *migration)
+{
+    LOG(LOG_INFO, "migrating", LOG_NUMBER("version", migration->version),
+        LOG_TEXT("name", migration->name));
+    /* A statement holds one command, but EXECUTE takes a whole script. */
+    DB_QUEUE(transaction, NULL, "SELECT FROM set_config('lastro.script', $1, true)",
+             DB_TEXT(migration->script));
+    DB_QUEUE(transaction, NULL, "DO $$ BEGIN EXECUTE current_setting('lastro.script'); END $$");
+    DB_QUERY(transaction, NULL, "INSERT INTO lastro.migrations (version, name) VALUES ($1, $2)",
+             DB_INTEGER(migration->version), DB_TEXT(migration->name));
+}
+
+static bool migrate(struct db *db, struct error *error)
+{
+    db_start(db, clock_monotonic_ns() + MIGRATION_NS);
+    struct db_transaction *transaction = db_begin(db);
+    struct db_rows applied;
+    DB_QUEUE(transaction, NULL, sql_db_prepare_migrations);
+    DB_QUERY(transaction, &applied, "SELECT version FROM lastro.migrations ORDER BY version DESC");
+    int64_t found = applied.count > 0 ? db_integer(&applied, 0, 0) : 0;
+    int64_t known = migrations[COUNT_OF(migrations) - 1].version;
+    if (found > known) {
+        db_rollback(transaction);
+        return error_set(error,
+                         "the database has schema version %lld and this lastro knows only %lld: "
+                         "run the newer lastro that migrated it",
+                         (long long)found, (long long)known);
+    }
+    for (size_t i = 0; i < COUNT_OF(migrations) && db_error(db)->fault == DB_NO_FAULT; i++) {
+        if (!is_applied(&applied, migrations[i].version)) {
+            apply(transaction, &migrations[i]);
+        }
+    }
+    return db_commit(transaction) ||
+           error_set(error, "cannot migrate the database: %s", db_error(db)->cause.message);
+}
+
+bool db_migrate(const char *url, uint64_t connect_timeout_ms, struct error *error)
+{
+    struct db *db = db_open(url, "migration");
+    bool migrated = wait_for_database(db, connect_timeout_ms, error) && migrate(db, error);
+    db_close(db);
+    return migrated;
+}

@@ -20,7 +20,7 @@ def parse_options(
     parser = argparse.ArgumentParser(prog=f"./dev bench {name}", description=about)
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help=f"of {', '.join(keys)}")
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="runs of each side")
-    parser.add_argument("--seconds", type=float, default=4, help="length of each run")
+    parser.add_argument("--seconds", type=float, default=3, help="length of each run")
     options = parser.parse_args(arguments)
     options.figures = options.figures or keys
     if unknown := set(options.figures) - set(keys):

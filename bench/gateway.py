@@ -4,6 +4,7 @@ docs/benchmarks.md describes the method."""
 import functools
 import os
 from collections.abc import Callable
+from statistics import median
 from typing import Any
 
 from bench.figures import Figure, advantage, alternate, parse_options, print_figures, progress
@@ -28,7 +29,8 @@ def column(runs: Runs, key: str) -> list[float]:
 
 
 class Benchmark:
-    def __init__(self, rounds: int, seconds: float) -> None:
+    def __init__(self, rounds: int, seconds: float, with_embedded: bool) -> None:
+        self.with_embedded = with_embedded
         self.rounds = rounds
         self.timing = {"duration_ms": round(seconds * 1000), "warmup_ms": round(seconds * 125)}
 
@@ -75,9 +77,11 @@ class Benchmark:
         progress(title)
         return alternate(*sides, rounds=self.rounds)
 
-    def against_go(self, title: str, **options: object) -> list[Runs]:
+    def against_go(
+        self, title: str, *others: Callable[[], Report], **options: object
+    ) -> list[Runs]:
         sides = (functools.partial(self.gateway, kind, **options) for kind in (Lastro, GoGateway))
-        return self.in_turn(title, *sides)
+        return self.in_turn(title, *sides, *others)
 
     def against_direct(self, title: str, **options: object) -> list[Runs]:
         return self.in_turn(
@@ -86,10 +90,12 @@ class Benchmark:
 
     @functools.cached_property
     def write_runs(self) -> list[Runs]:
-        return self.against_go("Writes over gRPC", **AUDITED_WRITES, **SATURATING)
+        """lastro's, Go's and, if its figures are wanted, the embedded ledger's."""
+        others = [self.embedded] if self.with_embedded else []
+        return self.against_go("Writes over gRPC", *others, **AUDITED_WRITES, **SATURATING)
 
     def writes(self) -> list[Figure]:
-        ours, go = self.write_runs
+        ours, go, *_ = self.write_runs
         return [
             compare("write_rate", ours, go, "rate", "calls/s", 3),
             compare("cpu_per_call", ours, go, "cpu_us", "µs", 8, less_is_better=True),
@@ -102,7 +108,7 @@ class Benchmark:
         return [compare("read_rate", ours, go, "rate", "calls/s", 3)]
 
     def latency(self) -> list[Figure]:
-        go_peak = Figure("", column(self.write_runs[1], "rate")).value
+        go_peak = median(column(self.write_runs[1], "rate"))
         rate = round(go_peak * LOAD_SHARE_OF_GO_PEAK)
         ours, go = self.against_go(f"Writes at {rate:,} a second", **AUDITED_WRITES, rate=rate)
         return [
@@ -123,11 +129,7 @@ class Benchmark:
         return [compare("batch_rate", ours, direct, "event_rate", "transfers/s", 0.9)]
 
     def embedded_ledger(self) -> list[Figure]:
-        ours, cluster = self.in_turn(
-            "The embedded ledger",
-            self.embedded,
-            lambda: self.gateway(Lastro, **AUDITED_WRITES, **SATURATING),
-        )
+        cluster, _, ours = self.write_runs
         grown = column(ours, "grown_rate")
         return [
             compare("embedded_rate", ours, cluster, "rate", "calls/s", 0.5),
@@ -164,6 +166,6 @@ def main(arguments: list[str]) -> None:
     options = parse_options("gateway", __doc__, keys, arguments)
     wanted = set(options.figures)
     require_tigerbeetle()
-    benchmark = Benchmark(options.rounds, options.seconds)
     parts = [part for part, gives in PARTS.items() if wanted & set(gives)]
+    benchmark = Benchmark(options.rounds, options.seconds, Benchmark.embedded_ledger in parts)
     print_figures([figure for part in parts for figure in part(benchmark)])

@@ -64,6 +64,14 @@ void *codec_start_filter(struct codec_input *input);
  * its place in the record's table. */
 bool codec_check_event(struct codec_input *input, const void *event, uint32_t given);
 
+/* One of a finished call's results: a gateway_create_result or a record. */
+static inline const void *codec_result(const struct gateway_call *call, size_t index)
+{
+    bool create = ledger_operations[call->operation].kind == LEDGER_CREATE;
+    size_t size = create ? sizeof(struct gateway_create_result) : LEDGER_RECORD_BYTES;
+    return (const uint8_t *)call->results + index * size;
+}
+
 /* Whether a lookup's record stands for an id that exists. */
 static inline bool codec_found(const void *record)
 {

@@ -107,14 +107,13 @@ static char *write_lookup(char *out, const struct ledger_record *table, u128 id,
 static char *write_result(char *out, const struct gateway_call *call, size_t index)
 {
     const struct ledger_operation_schema *schema = &ledger_operations[call->operation];
+    const void *result = codec_result(call, index);
     if (schema->kind == LEDGER_CREATE) {
-        const struct gateway_create_result *results = call->results;
-        return write_create_result(out, call->operation, &results[index]);
+        return write_create_result(out, call->operation, result);
     }
-    const uint8_t *record = (const uint8_t *)call->results + index * LEDGER_RECORD_BYTES;
     return schema->kind == LEDGER_LOOKUP
-               ? write_lookup(out, schema->result, ((const u128 *)call->events)[index], record)
-               : write_record(out, schema->result, record);
+               ? write_lookup(out, schema->result, ((const u128 *)call->events)[index], result)
+               : write_record(out, schema->result, result);
 }
 
 void json_encode_record(const struct ledger_record *table, const void *record, struct buffer *out)

@@ -111,6 +111,19 @@ enum settings_group {
     NUMBER(events_retention_s, "EVENTS_RETENTION_S", SETTINGS_SERVE, "604800", 0, 4000000000, \
            "how long delivered events are kept for replay") \
     \
+    TEXT(nats_url, "NATS_URL", SETTINGS_SERVE, NULL, \
+         "NATS servers with JetStream, as nats://HOST:4222 or tls://HOST:4222, with commas") \
+    TEXT(nats_user, "NATS_USER", SETTINGS_SERVE, NULL, "user name for NATS") \
+    TEXT(nats_password, "NATS_PASSWORD", SETTINGS_SERVE, NULL, "password of NATS_USER") \
+    TEXT(nats_token, "NATS_TOKEN", SETTINGS_SERVE, NULL, "token for NATS") \
+    TEXT(nats_creds, "NATS_CREDS", SETTINGS_SERVE, NULL, "a NATS .creds file") \
+    TEXT(nats_ca, "NATS_CA", SETTINGS_SERVE, NULL, \
+         "PEM authorities to trust for NATS besides the system's; it makes TLS required") \
+    TEXT(nats_cert, "NATS_CERT", SETTINGS_SERVE, NULL, "PEM certificate to show to NATS") \
+    TEXT(nats_key, "NATS_KEY", SETTINGS_SERVE, NULL, "PEM private key of NATS_CERT") \
+    NUMBER(nats_replicas, "NATS_REPLICAS", SETTINGS_SERVE, "1", 1, 5, \
+           "replicas of each stream that lastro creates") \
+    \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \
          "lookup_accounts, lookup_transfers or create_transfers") \

@@ -4,6 +4,7 @@
 #include "cli/service.h"
 #include "db/migrate.h"
 #include "db/private.h"
+#include "events/broker.h"
 #include "events/relay.h"
 
 enum { ISPB_LENGTH = 8 };
@@ -36,7 +37,8 @@ static bool check_settings(const struct settings *settings, struct error *error)
                                 "PostgreSQL");
     }
     return check_url("DATABASE_URL", settings->database_url, error) &&
-           check_url("DATABASE_LISTEN_URL", settings->database_listen_url, error);
+           check_url("DATABASE_LISTEN_URL", settings->database_listen_url, error) &&
+           (settings->nats_url == NULL || broker_check(settings, error));
 }
 
 static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
@@ -88,6 +90,7 @@ static void stop(struct serve *serve)
     service_close(&serve->service);
     event_relay_destroy(serve->relay);
     worker_routes_destroy(serve->routes);
+    broker_finish();
     private_postgres_stop(serve->postgres);
 }
 

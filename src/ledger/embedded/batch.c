@@ -31,16 +31,19 @@ static const struct dialect dialects[BOOK_COUNT] = {
 struct batch {
     struct view *view;
     const struct dialect *dialect;
-    const struct ledger_account *accounts; /* One of these two is NULL. */
-    const struct ledger_transfer *transfers;
+    bool of_transfers;
+    union {
+        const void *events;
+        const struct ledger_account *accounts;
+        const struct ledger_transfer *transfers;
+    };
     struct ledger_create_result *results;
     uint32_t count;
 };
 
 static bool has_flag(const struct batch *batch, uint32_t at, uint16_t flag)
 {
-    return (batch->transfers != NULL ? batch->transfers[at].flags : batch->accounts[at].flags) &
-           flag;
+    return (batch->of_transfers ? batch->transfers[at].flags : batch->accounts[at].flags) & flag;
 }
 
 static uint32_t create_event(const struct batch *batch, uint32_t at)
@@ -50,7 +53,7 @@ static uint32_t create_event(const struct batch *batch, uint32_t at)
 
     bool imported = has_flag(batch, at, dialect->imported);
     uint64_t stated =
-        batch->transfers != NULL ? batch->transfers[at].timestamp : batch->accounts[at].timestamp;
+        batch->of_transfers ? batch->transfers[at].timestamp : batch->accounts[at].timestamp;
     if (has_flag(batch, 0, dialect->imported)) {
         REFUSE_IF(!imported, dialect->import_expected);
         REFUSE_IF(stated == 0 || stated > LEDGER_TIMESTAMP_MAX, dialect->timestamp_out_of_range);
@@ -60,8 +63,8 @@ static uint32_t create_event(const struct batch *batch, uint32_t at)
         REFUSE_IF(stated != 0, dialect->timestamp_not_zero);
     }
     uint64_t *timestamp = &batch->results[at].timestamp;
-    return batch->transfers != NULL ? transfer_create(batch->view, &batch->transfers[at], timestamp)
-                                    : account_create(batch->view, &batch->accounts[at], timestamp);
+    return batch->of_transfers ? transfer_create(batch->view, &batch->transfers[at], timestamp)
+                               : account_create(batch->view, &batch->accounts[at], timestamp);
 }
 
 /* All of the events from `first` to `last`, or none. An unlinked event is a chain of one. */
@@ -86,7 +89,7 @@ static void create_chain(const struct batch *batch, uint32_t first, uint32_t las
         batch->results[last].status = batch->dialect->chain_open;
     }
     /* After the rollback, which a consumed id outlives. */
-    if (batch->transfers != NULL) {
+    if (batch->of_transfers) {
         transfer_note_failure(batch->view, batch->transfers[at].id, status);
     }
 }
@@ -97,8 +100,8 @@ void batch_create(struct view *view, struct ledger_request *request)
     const struct batch batch = {
         .view = view,
         .dialect = &dialects[transfers ? BOOK_TRANSFERS : BOOK_ACCOUNTS],
-        .accounts = transfers ? NULL : request->events,
-        .transfers = transfers ? request->events : NULL,
+        .of_transfers = transfers,
+        .events = request->events,
         .results = request->results,
         .count = request->event_count,
     };

@@ -156,10 +156,13 @@ struct source {
 static u128 source_seek(struct transaction *transaction, struct source *source, u128 after)
 {
     struct row chunk = chunk_seek(transaction, source->run, after + 1, false);
+    if (chunk.key == NULL) {
+        return NO_POSTING;
+    }
     source->position = chunk_count_below(chunk, after + 1);
     source->length = chunk_length(chunk);
     if (source->position == source->length || source->length > CHUNK_POSTINGS) {
-        transaction_fail(transaction, chunk.key != NULL ? MDB_CORRUPTED : 0);
+        transaction_fail(transaction, MDB_CORRUPTED);
         return NO_POSTING;
     }
     memcpy(source->postings, chunk.value, source->length * sizeof(u128));

@@ -44,6 +44,8 @@ struct loader {
     struct settings *settings;
     unsigned groups;
     struct error *error;
+    FILE *file;
+    int line;
     bool failed;
     bool given[COUNT_OF(rows)];
     bool in_file[COUNT_OF(rows)];
@@ -94,7 +96,7 @@ static bool assign(struct settings *settings, const struct row *row, const char 
     u128 number = 0;
     switch (row->kind) {
     case KIND_TEXT:
-        *(const char **)field = text[0] != '\0' ? text : NULL;
+        *(const char **)field = text;
         return true;
     case KIND_NUMBER:
         if (!u128_parse(text, strlen(text), &number) || number < row->least || number > row->most) {
@@ -133,10 +135,11 @@ static bool read_flags(struct loader *loader, int count, char *const *arguments)
         if (word[length] == '=') {
             text = word + length + 1;
         } else if (row->kind != KIND_SWITCH) {
-            if (++i == count) {
-                return error_set(loader->error, "%s needs a value", name);
-            }
-            text = arguments[i];
+            i++;
+            text = i < count && strncmp(arguments[i], "--", 2) != 0 ? arguments[i] : "";
+        }
+        if (text[0] == '\0') {
+            return error_set(loader->error, "%s needs a value", name);
         }
         if (!assign(loader->settings, row, name, text, loader->error)) {
             return false;
@@ -164,11 +167,15 @@ static bool read_environment(struct loader *loader)
     return true;
 }
 
-/* Copies a value from the file, without the quotes that an environment file would have. */
+/* Copies a value from the file, without the quotes that an environment file would have. NULL if
+ * they are not closed. */
 static const char *keep_value(struct settings *settings, const char *value)
 {
     size_t length = strlen(value);
-    if (length >= 2 && (value[0] == '"' || value[0] == '\'') && value[length - 1] == value[0]) {
+    if (value[0] == '"' || value[0] == '\'') {
+        if (length < 2 || value[length - 1] != value[0]) {
+            return NULL;
+        }
         value++;
         length -= 2;
     }
@@ -180,6 +187,10 @@ static const char *keep_value(struct settings *settings, const char *value)
 
 static bool read_entry(struct loader *loader, const char *name, const char *value)
 {
+    static const char shell_prefix[] = "export ";
+    if (strncmp(name, shell_prefix, strlen(shell_prefix)) == 0) {
+        name += strlen(shell_prefix);
+    }
     const struct row *row = find_row(name, strlen(name));
     if (row == NULL || row->variable == NULL) {
         return error_set(loader->error, "unknown setting %s", name);
@@ -188,10 +199,15 @@ static bool read_entry(struct loader *loader, const char *name, const char *valu
         return error_set(loader->error, "%s is set twice", name);
     }
     loader->in_file[row - rows] = true;
-    if (loader->given[row - rows] || (row->groups & loader->groups) == 0 || value[0] == '\0') {
+    if (loader->given[row - rows] || (row->groups & loader->groups) == 0) {
         return true;
     }
-    return assign(loader->settings, row, name, keep_value(loader->settings, value), loader->error);
+    const char *text = keep_value(loader->settings, value);
+    if (text == NULL) {
+        return error_set(loader->error,
+                         "%s has no closing quote (a # or ; after a space starts a comment)", name);
+    }
+    return text[0] == '\0' || assign(loader->settings, row, name, text, loader->error);
 }
 
 /* Sections only arrange the file for its reader. */
@@ -203,18 +219,46 @@ static int on_entry(void *context, const char *section, const char *name, const 
     return !loader->failed;
 }
 
+/* Like fgets(), but stops at a line that inih would silently cut short. */
+static char *read_line(char *line, int size, void *context)
+{
+    struct loader *loader = context;
+    if (fgets(line, size, loader->file) == NULL) {
+        return NULL;
+    }
+    loader->line++;
+    const char *end = line + strcspn(line, "\r\n");
+    const char *rest = end + strspn(end, "\r");
+    if (*rest == '\n' || (*rest == '\0' && feof(loader->file))) {
+        return line;
+    }
+    loader->failed = true;
+    error_set(loader->error, *rest != '\0'             ? "lines must end in LF or CRLF, not CR alone"
+                             : rest == line + size - 1 ? "the line is longer than 4 KiB"
+                                                       : "the file is UTF-16 or binary, not UTF-8");
+    return NULL;
+}
+
 static bool read_file(struct loader *loader, const char *path)
 {
+    static char comment_marks[] = ";#";
+    ini_inline_comment_prefixes = comment_marks;
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;
     ini_max_line = LINE_BYTES_MAX;
-    int line = ini_parse(path, on_entry, loader);
-    if (line < 0) {
+    loader->file = fopen(path, "re");
+    if (loader->file == NULL) {
         return error_set(loader->error, "cannot read %s: %s", path, strerror(errno));
     }
-    return line == 0 ||
-           error_set(loader->error, "%s, line %d: %s", path, line,
-                     loader->failed ? loader->error->message : "expected NAME = value");
+    bool parsed = ini_parse_stream(read_line, loader, on_entry, loader) == 0 && !loader->failed;
+    if (ferror(loader->file)) {
+        parsed = error_set(loader->error, "cannot read %s: %s", path, strerror(errno));
+    } else if (!parsed) {
+        error_set(loader->error, "%s, line %d: %s", path, loader->line,
+                  loader->failed ? loader->error->message : "expected NAME = value");
+    }
+    fclose(loader->file);
+    return parsed;
 }
 
 bool settings_load(struct settings *settings, unsigned groups, int argument_count,
@@ -250,7 +294,10 @@ void settings_print_help(unsigned groups, FILE *out)
             fprintf(out, ", %s", row->variable);
         }
         fprintf(out, "\n        %s", row->help);
-        if (row->fallback != NULL) {
+        if (row->kind == KIND_NUMBER) {
+            fprintf(out, " (default %s; %" PRIu64 " to %" PRIu64 ")", row->fallback, row->least,
+                    row->most);
+        } else if (row->fallback != NULL) {
             fprintf(out, " (default %s)", row->fallback);
         }
         fputc('\n', out);

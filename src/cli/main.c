@@ -61,7 +61,7 @@ static enum exit_code run(const struct command *command, int count, char **argum
     enum exit_code code = EXIT_USAGE;
     if (settings_load(&settings, command->settings_groups | SETTINGS_COMMON, count, arguments,
                       &error)) {
-        if (settings.log_level != NULL && log_set_level(settings.log_level)) {
+        if (log_set_level(settings.log_level)) {
             if (command->quiet && strcasecmp(settings.log_level, "debug") != 0) {
                 log_set_level("off");
             }

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness.cluster import NO_SERVER, SERVER, Cluster
+from harness.cluster import NEWEST_RELEASE, NO_SERVER, SERVER, Cluster, server_release
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
@@ -22,6 +22,14 @@ def shared_cluster(tmp_path_factory):
         pytest.skip(NO_SERVER)
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def older_cluster(shared_cluster):
+    """The shared cluster, for tests that need it to refuse the newest client library."""
+    if int(server_release().rpartition(".")[2]) >= int(NEWEST_RELEASE.rpartition(".")[2]):
+        pytest.skip(f"needs a tigerbeetle older than {NEWEST_RELEASE}")
+    return shared_cluster
 
 
 @pytest.fixture(scope="session")

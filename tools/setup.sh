@@ -90,3 +90,31 @@ need_node_client() {
     fi
     export TIGERBEETLE_NODE=$root/package
 }
+
+# Unpacks the newest libtb_client.so, which older clusters refuse, and exports where.
+need_newest_client() {
+    local release=0.17.9
+    local sum=405910bfdf74f169a27a282abfd6a124bee57ac2ef8cc50d247bb753e9a119ec
+    local root=$cache/tigerbeetle-python-$release
+    if [ ! -e "$root/complete" ]; then
+        need_python
+        pip install --quiet --disable-pip-version-check --no-deps --upgrade --target "$root" \
+            -r <(echo "tigerbeetle==$release --hash=sha256:$sum") >&2
+        touch "$root/complete"
+    fi
+    TIGERBEETLE_NEWEST_LIBRARY=$root/tigerbeetle/lib/$(uname -m)-linux-gnu.2.27/libtb_client.so
+    export TIGERBEETLE_NEWEST_LIBRARY
+}
+
+# Puts grpcurl on PATH.
+need_grpcurl() {
+    local release=v1.9.4
+    local root=$cache/grpcurl-$release
+    ! command -v grpcurl >/dev/null || return 0
+    if [ ! -e "$root/grpcurl" ]; then
+        need_go
+        echo "Building grpcurl $release" >&2
+        (cd / && GOBIN=$root go install "github.com/fullstorydev/grpcurl/cmd/grpcurl@$release")
+    fi
+    PATH=$root:$PATH
+}

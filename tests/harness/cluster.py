@@ -1,6 +1,7 @@
 """A real TigerBeetle cluster, from the server that TIGERBEETLE names or that is on PATH."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,14 @@ from harness.wire import WireClient
 
 SERVER = shutil.which(os.environ.get("TIGERBEETLE", "tigerbeetle"))
 NO_SERVER = "no tigerbeetle on PATH: get it from https://tigerbeetle.com/#install"
+
+BUNDLED_RELEASE, NEWEST_RELEASE = "0.17.0", "0.17.9"
+NEWEST_LIBRARY = os.environ.get("TIGERBEETLE_NEWEST_LIBRARY")
+
+
+def server_release():
+    said = subprocess.run([SERVER, "version"], capture_output=True, text=True, check=True).stdout
+    return re.search(r"\d+\.\d+\.\d+", said)[0]
 
 
 class Replica(Process):

@@ -23,10 +23,10 @@ def environment(settings):
     return {"PATH": os.environ["PATH"], **kept, **given}
 
 
-def run_lastro(*arguments, timeout=60, **settings):
+def run_lastro(*arguments, timeout=60, prefix=(), **settings):
     """Runs a command to its end."""
     return subprocess.run(
-        [BINARY, *map(str, arguments)],
+        [*prefix, BINARY, *map(str, arguments)],
         env=environment(settings),
         capture_output=True,
         text=True,
@@ -76,6 +76,15 @@ class Lastro(Process):
 
         wait_until(ready, "lastro to be ready", timeout=60)
         return self
+
+    def refusal(self):
+        """Starts a server that must fail cleanly, and returns what it said."""
+        self.spawn()
+        try:
+            assert self.child.wait(timeout=60) == 1, self.log
+        finally:
+            self.kill()
+        return self.log.splitlines()[-1]
 
     def stop(self):
         if self.child is None:

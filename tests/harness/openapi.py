@@ -24,9 +24,9 @@ def _inline(node):
 
 
 @functools.cache
-def operation_at(path):
-    """The description of a POST, with its references replaced by what they name."""
-    return _inline(DOCUMENT["paths"][path]["post"])
+def operation_at(path, method="post"):
+    """An operation's description, with its references replaced by what they name."""
+    return _inline(DOCUMENT["paths"][path][method])
 
 
 def request_schema(operation):
@@ -37,13 +37,14 @@ def request_schema(operation):
 def check_response(response):
     """An httpx hook. A request that the server accepted must be valid too."""
     request = response.request
-    if request.method != "POST" or request.url.path not in DOCUMENT["paths"]:
+    method = request.method.lower()
+    if method not in DOCUMENT["paths"].get(request.url.path, {}):
         return
     response.read()
-    responses = operation_at(request.url.path)["responses"]
+    responses = operation_at(request.url.path, method)["responses"]
     described = responses.get(str(response.status_code), responses["default"])["content"]
     _validate(response.content, described[response.headers["Content-Type"]]["schema"])
-    if response.status_code == 200:
+    if response.status_code == 200 and method == "post":
         _validate(request.content, request_schema(request.url.path.rpartition("/")[2]))
 
 

@@ -55,7 +55,11 @@ static struct listener *start_listening(struct native_server *server, struct err
         .handlers = &native_peer_handlers,
         .context = server,
     };
-    return listener_start(server->loop, &options, error);
+    struct listener *listener = listener_start(server->loop, &options, error);
+    if (listener == NULL) {
+        error_set(error, "NATIVE_ADDR: %s", error->message);
+    }
+    return listener;
 }
 
 struct native_server *native_server_start(struct loop *loop, struct gateway *gateway,

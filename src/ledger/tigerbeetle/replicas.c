@@ -1,5 +1,6 @@
 #include "ledger/tigerbeetle/replicas.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,6 +34,13 @@ static bool set_host(struct replica *replica, const char *text, size_t length, c
     return true;
 }
 
+/* The resolver would read a mistyped 10.0.1 as 10.0.0.1, and 010.0.0.1 as 8.0.0.1. */
+static bool is_malformed_number(const char *host)
+{
+    struct in_addr address;
+    return host[strspn(host, "0123456789.")] == '\0' && inet_pton(AF_INET, host, &address) != 1;
+}
+
 static bool parse_replica(const char *text, size_t length, struct replica *replica)
 {
     *replica = (struct replica){.host = "127.0.0.1", .port = DEFAULT_PORT};
@@ -50,7 +58,7 @@ static bool parse_replica(const char *text, size_t length, struct replica *repli
     } else {
         rest = memchr(text, ':', length);
         rest = rest != NULL ? rest : end;
-        if (!set_host(replica, text, (size_t)(rest - text), ".-_")) {
+        if (!set_host(replica, text, (size_t)(rest - text), ".-_") || is_malformed_number(replica->host)) {
             return false;
         }
     }

@@ -13,7 +13,7 @@ from harness.http_client import HttpLedger
 from harness.openapi import DOCUMENT, operation_at, request_schema
 from harness.process import ROOT
 
-OPERATIONS = [path.rpartition("/")[2] for path in DOCUMENT["paths"]]
+OPERATIONS = [path.rpartition("/")[2] for path in DOCUMENT["paths"] if "/ledger/" in path]
 
 
 def test_the_document_is_valid_and_is_served_without_a_token(embedded_server):

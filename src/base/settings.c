@@ -233,7 +233,7 @@ static char *read_line(char *line, int size, void *context)
         return line;
     }
     loader->failed = true;
-    error_set(loader->error, *rest != '\0'             ? "lines must end in LF or CRLF, not CR alone"
+    error_set(loader->error, *rest != '\0' ? "lines must end in LF or CRLF, not CR alone"
                              : rest == line + size - 1 ? "the line is longer than 4 KiB"
                                                        : "the file is UTF-16 or binary, not UTF-8");
     return NULL;

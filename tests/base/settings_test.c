@@ -10,7 +10,8 @@
 enum { GROUPS = SETTINGS_COMMON | SETTINGS_CLUSTER | SETTINGS_SERVER };
 
 /* `flags` are separated by spaces, and live until the next call. */
-static bool load(struct settings *settings, const char *flags, const char *file, struct error *error)
+static bool load(struct settings *settings, const char *flags, const char *file,
+                 struct error *error)
 {
     static char text[256];
     char *words[16];

@@ -27,8 +27,8 @@ def test_the_manual_lists_every_row_of_the_table(tmp_path):
 def test_the_manuals_example_file_is_read(tmp_path):
     example = re.search(r"```ini\n(.*?)```", PAGE.read_text(), re.DOTALL)[1]
     (tmp_path / "lastro.ini").write_text(example)
-    run = run_lastro("gateway", "--config", tmp_path / "lastro.ini")
-    assert "cannot read /etc/lastro/tokens" in run.stderr
+    run = run_lastro("gateway", "--config", tmp_path / "lastro.ini", "--tb-addresses", "0")
+    assert (run.returncode, 'entry 1, "0"' in run.stderr) == (1, True)
 
 
 def test_help_shows_a_commands_own_settings_whatever_else_is_wrong():

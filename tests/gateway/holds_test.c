@@ -51,10 +51,10 @@ static void append_at_random(struct history *history, struct random *random)
     }
     if (chosen < history->count && random_below(random, 10) < 7) {
         history->resolved[chosen] = true;
-        append(history, (struct ledger_transfer){.pending_id = chosen,
-                                                 .flags = chosen % 2 == 0
-                                                              ? TRANSFER_POST_PENDING_TRANSFER
-                                                              : TRANSFER_VOID_PENDING_TRANSFER});
+        append(history,
+               (struct ledger_transfer){.pending_id = chosen,
+                                        .flags = chosen % 2 == 0 ? TRANSFER_POST_PENDING_TRANSFER
+                                                                 : TRANSFER_VOID_PENDING_TRANSFER});
         return;
     }
     for (uint64_t left = random_below(random, 8); left > 0; left--) {

@@ -17,8 +17,8 @@ _CAP_IPC_LOCK = 14
 _libc = ctypes.CDLL(None)
 
 
-def without_system_call(number):
-    return [sys.executable, "-I", __file__, "deny", str(number)]
+def without_system_call(number, error=errno.EPERM):
+    return [sys.executable, "-I", __file__, "deny", f"{number},{error}"]
 
 
 def with_locked_memory(size):
@@ -37,12 +37,12 @@ def _prctl(*arguments):
     return _libc.prctl(*map(ctypes.c_ulong, padded))
 
 
-def _deny(number):
+def _deny(number, error):
     load_number, jump_if_equal, give = 0x20, 0x15, 0x06
     steps = [
         (load_number, 0, 0, 0),
         (jump_if_equal, 0, 1, number),
-        (give, 0, 0, 0x50000 | errno.EPERM),
+        (give, 0, 0, 0x50000 | error),
         (give, 0, 0, 0x7FFF0000),
     ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
@@ -57,5 +57,5 @@ def _lock(size):
 
 
 if __name__ == "__main__":
-    {"deny": _deny, "lock": _lock}[sys.argv[1]](int(sys.argv[2]))
+    {"deny": _deny, "lock": _lock}[sys.argv[1]](*map(int, sys.argv[2].split(",")))
     os.execv(sys.argv[3], sys.argv[3:])

@@ -2,7 +2,8 @@
  * Its C interface is the same across 0.17.x.
  *
  * The library aborts the process on misuse. It must never see a call from inside one of its own
- * callbacks, a query without exactly one filter, or a kernel that refuses io_uring. */
+ * callbacks, a query without exactly one filter, a kernel that refuses io_uring, or a process that
+ * has no descriptor left for a socket. */
 #pragma once
 
 #include <stdbool.h>

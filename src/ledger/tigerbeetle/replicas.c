@@ -58,7 +58,8 @@ static bool parse_replica(const char *text, size_t length, struct replica *repli
     } else {
         rest = memchr(text, ':', length);
         rest = rest != NULL ? rest : end;
-        if (!set_host(replica, text, (size_t)(rest - text), ".-_") || is_malformed_number(replica->host)) {
+        if (!set_host(replica, text, (size_t)(rest - text), ".-_") ||
+            is_malformed_number(replica->host)) {
             return false;
         }
     }

@@ -2,9 +2,11 @@
  * it resolves names, starts the client, learns the batch limit and, at the end, cleans up. */
 #include "ledger/tigerbeetle/tigerbeetle.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/assert.h"
 #include "base/log.h"
@@ -12,6 +14,9 @@
 #include "ledger/tigerbeetle/client_library.h"
 #include "ledger/tigerbeetle/io_uring.h"
 #include "ledger/tigerbeetle/replicas.h"
+
+/* For two clients that start together: a ring, an event and a socket for each replica. */
+enum { DESCRIPTORS_NEEDED = 2 * (2 + REPLICAS_MAX) };
 
 struct cluster {
     struct ledger ledger;
@@ -216,12 +221,24 @@ static uint32_t learn_batch_max(struct session *session)
     return taken;
 }
 
+/* Counts without opening any, which could take the last from the other session's client. */
+static bool check_descriptors(struct error *error)
+{
+    int missing = DESCRIPTORS_NEEDED;
+    for (int descriptor = getdtablesize() - 1; descriptor >= 0 && missing > 0; descriptor--) {
+        missing -= fcntl(descriptor, F_GETFD) < 0;
+    }
+    return missing == 0 ||
+           error_set(error, "too few descriptors are free for TigerBeetle's client: "
+                            "raise the limit on open files (ulimit -n)");
+}
+
 static bool start_client(struct session *session, struct error *error)
 {
     const struct cluster *cluster = session->cluster;
     char addresses[REPLICAS_MAX * 64];
     if (!replicas_resolve(&cluster->replicas, addresses, sizeof addresses, error) ||
-        !io_uring_check(error)) {
+        !check_descriptors(error) || !io_uring_check(error)) {
         return false;
     }
     struct tb_client *client = memory_allocate_zeroed(1, sizeof *client);
@@ -256,7 +273,8 @@ static void stop_client(struct session *session)
 static void *keep(void *argument)
 {
     struct session *session = argument;
-    struct error error = {"the client library refused a lookup; it must be of release 0.17"};
+    struct error error = {"the client library refused a request; set TB_CLIENT_LIBRARY to a "
+                          "libtb_client.so of release 0.17"};
     void *zeros = memory_allocate_zeroed(LEDGER_BATCH_MAX, LEDGER_RECORD_BYTES);
     session->probe.events = zeros;
     session->probe.results =

@@ -1,8 +1,8 @@
 """Whatever keeps the official client from working is named, and never aborts the gateway."""
 
 import ctypes.util
+import errno
 import os
-import resource
 import socket
 import time
 from types import SimpleNamespace
@@ -14,7 +14,7 @@ from harness.cluster import NEWEST_LIBRARY, NEWEST_RELEASE, server_release
 from harness.http_client import HttpLedger, Refused
 from harness.impostor import evicting, impostor
 from harness.lastro import Lastro
-from harness.process import free_port, wait_until
+from harness.process import BUILD, free_port, wait_until
 from harness.proxy import Proxy
 from harness.records import account, open_accounts
 
@@ -22,14 +22,8 @@ NO_RINGS = confine.without_system_call(confine.IO_URING_SETUP)
 
 
 @pytest.fixture
-def locked_memory():
-    if not confine.kernel_counts_rings_as_locked_memory():
-        pytest.skip("this kernel does not count io_uring against the locked memory limit")
-
-
-@pytest.fixture
 def start_switchable(stack, start_lastro, embedded_server):
-    """A gateway on a working ledger, which `switch(port)` swaps for another and `switch()` restores."""
+    """A gateway on a working ledger. `switch(port)` swaps that for another; `switch()` back."""
     working = int(embedded_server.native_address.rpartition(":")[2])
     proxy = stack.enter_context(Proxy(working))
 
@@ -118,11 +112,19 @@ def test_a_release_mismatch_under_a_running_gateway_is_named_and_retried_slowly(
     wait_for_both_lanes(server)
 
 
-@pytest.mark.parametrize("call", [confine.IO_URING_SETUP, confine.IO_URING_ENTER])
-def test_blocked_io_uring_is_an_error_with_its_remedy(tmp_path, call):
-    blocked = confine.without_system_call(call)
-    said = Lastro(tmp_path, prefix=blocked, TB_ADDRESSES=free_port()).refusal()
-    assert "needs io_uring" in said and "seccomp" in said
+@pytest.mark.parametrize(
+    ("prefix", "remedy"),
+    [
+        (NO_RINGS, "seccomp"),
+        (confine.without_system_call(confine.IO_URING_ENTER), "seccomp"),
+        (confine.without_system_call(confine.IO_URING_SETUP, errno.ENOSYS), "Linux 5.11"),
+        (confine.without_system_call(confine.IO_URING_SETUP, errno.ENOMEM), "ulimit -l"),
+    ],
+    ids=["setup", "enter", "old_kernel", "locked_memory"],
+)
+def test_blocked_io_uring_is_an_error_with_its_remedy(tmp_path, prefix, remedy):
+    said = Lastro(tmp_path, prefix=prefix, TB_ADDRESSES=free_port()).refusal()
+    assert "needs io_uring" in said and remedy in said
 
 
 def test_the_embedded_ledger_needs_no_io_uring(start_lastro, connect):
@@ -130,31 +132,35 @@ def test_the_embedded_ledger_needs_no_io_uring(start_lastro, connect):
         assert ledger.lookup_accounts(open_accounts(ledger, 1)) != [None]
 
 
-@pytest.mark.usefixtures("locked_memory")
-def test_no_locked_memory_is_an_error_with_its_remedy(tmp_path):
+def test_no_locked_memory_serves_or_fails_cleanly(tmp_path, embedded_server):
     limited = confine.with_locked_memory(0)
-    assert "ulimit -l" in Lastro(tmp_path, prefix=limited, TB_ADDRESSES=free_port()).refusal()
+    server = Lastro(tmp_path, prefix=limited, TB_ADDRESSES=embedded_server.native_address)
+    if confine.kernel_counts_rings_as_locked_memory():
+        assert "ulimit -l" in server.refusal()
+    else:
+        with server, HttpLedger(server) as ledger:
+            open_accounts(ledger, 1)
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize(
-    ("limit", "remedy"),
-    [(resource.RLIMIT_MEMLOCK, "ulimit -l"), (resource.RLIMIT_NOFILE, "ulimit -n")],
-    ids=["memlock", "files"],
-)
-def test_a_failed_heal_is_retried(start_switchable, stack, request, limit, remedy):
-    if limit == resource.RLIMIT_MEMLOCK:
-        request.getfixturevalue("locked_memory")
-    most = resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]
-    running = start_switchable(prefix=confine.with_locked_memory(most))
+@pytest.mark.parametrize("limit", [15, 16, 17])
+def test_too_few_descriptors_for_the_clients_sockets_is_an_error(tmp_path, limit):
+    limited = ["prlimit", f"--nofile={limit}"]
+    assert "ulimit -n" in Lastro(tmp_path, prefix=limited, TB_ADDRESSES=free_port()).refusal()
+
+
+@pytest.mark.unsanitized
+def test_a_failed_heal_is_retried(start_switchable, stack, tmp_path):
+    flag = tmp_path / "no_rings"
+    preload = BUILD / "tests/ledger_tigerbeetle_rings_preload.so"
+    running = start_switchable(LD_PRELOAD=preload, NO_RINGS_WHILE=flag)
     server = running.server
+    flag.touch()
     running.switch(stack.enter_context(impostor(evicting(wire.NO_SESSION))))
-    wait_until(lambda: deaths(server, "evicted") >= 4, "the evictions")
-    before = resource.prlimit(server.child.pid, limit)
-    resource.prlimit(server.child.pid, limit, (0, before[1]))
-    wait_until(lambda: deaths(server, remedy) >= 3, "heals to fail and be tried again")
-    resource.prlimit(server.child.pid, limit, before)
+    wait_until(lambda: deaths(server, "ulimit -l") >= 4, "heals to fail and be tried again")
+    assert "ulimit -l" in server.probe("/readyz")[1]
     running.switch()
+    flag.unlink()
     wait_for_both_lanes(server)
 
 

@@ -1,0 +1,63 @@
+-- Dead letters: the messages that the inbox could not apply and the deliveries that a sink gave
+-- up on. They are never pruned.
+
+CREATE TABLE lastro.dead_letters (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,  -- For paging.
+    id uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
+    source text NOT NULL,
+    target text,  -- Within the source, such as a webhook endpoint.
+    event_id text,
+    event_type text,
+    event_key text,
+    reason text NOT NULL,
+    detail text NOT NULL,
+    attempts bigint NOT NULL,
+    payload bytea NOT NULL,
+    fingerprint bytea NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    state text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'replayed', 'discarded')),
+    closed_at timestamptz CHECK ((closed_at IS NULL) = (state = 'open')),
+    closed_by text CHECK ((closed_by IS NULL) = (state = 'open')),
+    note text
+);
+CREATE UNIQUE INDEX dead_letters_open ON lastro.dead_letters (fingerprint) WHERE state = 'open';
+CREATE INDEX dead_letters_by_state ON lastro.dead_letters (state, number);
+
+-- One row for each input, in order. A letter that is already open only takes the latest reason.
+-- A new one is announced, unless it is the death of such an announcement: that would never end.
+CREATE FUNCTION lastro.store_dead_letters(
+    sources text[], targets text[], event_ids text[], event_types text[], event_keys text[],
+    reasons text[], details text[], attempt_counts bigint[], payloads bytea[]
+) RETURNS TABLE (id text, is_new boolean, source text, reason text, detail text)
+LANGUAGE sql AS $$
+    WITH given AS (
+        SELECT *, gen_random_uuid() AS fresh_id,
+               sha256(convert_to(json_build_array(source, target, event_id)::text, 'UTF8') || payload)
+                   AS fingerprint
+        FROM unnest(sources, targets, event_ids, event_types, event_keys, reasons, details,
+                    attempt_counts, payloads) WITH ORDINALITY
+            AS given (source, target, event_id, event_type, event_key, reason, detail, attempts,
+                      payload, place)
+    ), stored AS (
+        INSERT INTO lastro.dead_letters AS old (id, source, target, event_id, event_type, event_key,
+                                                reason, detail, attempts, payload, fingerprint)
+        SELECT DISTINCT ON (fingerprint) fresh_id, source, target, event_id, event_type, event_key,
+                                         reason, detail, attempts, payload, fingerprint
+        FROM given ORDER BY fingerprint, place
+        ON CONFLICT (fingerprint) WHERE state = 'open' DO UPDATE
+        SET reason = excluded.reason, detail = excluded.detail,
+            attempts = greatest(old.attempts, excluded.attempts)
+        RETURNING old.id, old.fingerprint
+    ), announced AS (
+        INSERT INTO lastro.outbox (type, key, payload)
+        SELECT 'dead_letter.created', fresh_id::text, json_build_object(
+            'event', 'dead_letter.created', 'id', fresh_id, 'source', source, 'target', target,
+            'event_id', event_id, 'event_type', event_type, 'event_key', event_key,
+            'reason', reason, 'detail', detail, 'attempts', attempts)::text
+        FROM given JOIN stored ON stored.id = fresh_id
+        WHERE source = 'inbox' OR event_type IS DISTINCT FROM 'dead_letter.created'
+        ORDER BY place
+    )
+    SELECT stored.id::text, stored.id = fresh_id, source, reason, detail
+    FROM given JOIN stored USING (fingerprint) ORDER BY place
+$$;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/assert.h"
 #include "base/memory.h"
 #include "base/u128.h"
 #include "net/http.h"
@@ -207,6 +208,7 @@ static void refuse_framing(struct http1 *http1, const char *fault)
 static void pass_milestone(struct http1 *http1)
 {
     struct request *request = http1->request;
+    ASSERT(request != NULL);
     if (http1->milestone == MILESTONE_HEAD) {
         llhttp_resume(&http1->parser);
         buffer_release(&http1->field);

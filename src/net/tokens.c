@@ -124,19 +124,39 @@ static char *read_secrets(const char *path, struct error *error)
     return text;
 }
 
-static bool set_scopes(struct token *token, const char *text, struct error *error)
+static bool set_scopes(struct token *token, const char *text, size_t length, struct error *error)
 {
     static const struct {
         const char *name;
         unsigned scopes;
     } known[] = {{"read", SCOPE_READ}, {"write", SCOPE_READ | SCOPE_WRITE}, {"admin", SCOPE_ALL}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (strcasecmp(text, known[i].name) == 0) {
+        if (length == strlen(known[i].name) && strncasecmp(text, known[i].name, length) == 0) {
             token->scopes = known[i].scopes;
             return true;
         }
     }
     return error_set(error, "scope must be one of read, write (which includes read) or admin");
+}
+
+/* The last token if it has this name, or else a new one. NULL on failure. */
+static struct token *token_of_section(struct tokens *tokens, const char *name, struct error *error)
+{
+    for (size_t i = tokens->fixed_count; i < tokens->count; i++) {
+        if (strcmp(tokens->list[i].name, name) != 0) {
+            continue;
+        }
+        if (i == tokens->count - 1) {
+            return &tokens->list[i];
+        }
+        error_set(error, "[%s] appears twice", name);
+        return NULL;
+    }
+    if (tokens->count - tokens->fixed_count == TOKENS_MAX) {
+        error_set(error, "more than %d tokens", TOKENS_MAX);
+        return NULL;
+    }
+    return add_token(tokens, name);
 }
 
 /* Errors quote only a section's name: anything else on a line may be a misplaced secret. */
@@ -146,28 +166,22 @@ static bool read_entry(struct tokens *tokens, const char *section, const char *k
     if (section[0] == '\0') {
         return error_set(error, "expected a token's [name] first");
     }
-    struct token *token =
-        tokens->count > tokens->fixed_count ? &tokens->list[tokens->count - 1] : NULL;
-    if (token == NULL || strcmp(token->name, section) != 0) {
-        for (size_t i = tokens->fixed_count; i < tokens->count; i++) {
-            if (strcmp(tokens->list[i].name, section) == 0) {
-                return error_set(error, "[%s] appears twice", section);
-            }
-        }
-        if (tokens->count - tokens->fixed_count == TOKENS_MAX) {
-            return error_set(error, "more than %d tokens", TOKENS_MAX);
-        }
-        token = add_token(tokens, section);
+    struct token *token = token_of_section(tokens, section, error);
+    if (token == NULL) {
+        return false;
+    }
+    size_t length = strlen(value);
+    if (length >= 2 && (value[0] == '"' || value[0] == '\'') && value[length - 1] == value[0]) {
+        value++;
+        length -= 2;
     }
     if (strcasecmp(key, "token") == 0) {
-        size_t length = strlen(value);
-        size_t quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
         return token->has_secret ? error_set(error, "[%s] has two tokens", section)
-                                 : set_secret(tokens, value + quoted, length - 2 * quoted, error);
+                                 : set_secret(tokens, value, length, error);
     }
     if (strcasecmp(key, "scope") == 0) {
         return token->scopes != 0 ? error_set(error, "[%s] has two scopes", section)
-                                  : set_scopes(token, value, error);
+                                  : set_scopes(token, value, length, error);
     }
     return error_set(error, "expected token = SECRET or scope = SCOPE");
 }

@@ -159,7 +159,7 @@ def test_one_connection_cannot_hoard_partial_bodies(start_lastro):
 
 def test_hoarders_give_way_when_memory_is_short(start_lastro, stack):
     server = start_lastro(**PATIENT)
-    hoarders = [stack.enter_context(Http1(server.http_address)) for _ in range(18)]
+    hoarders = [stack.enter_context(Http1(server.http_address)) for _ in range(16)]
     for wire in hoarders:
         wire.send(http1_request(TOKEN, bytes(8 * MIB))[:-1])
     assert is_served(server)

@@ -44,7 +44,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 {
     static const char *const texts[] = {
         "\xef\xbb\xbf[a]\r\ntoken = s3cret==\r\nscope = read\r\n",
-        "# note\n\n[a]\n  Scope: READ ; note\n\tTOKEN=\"s3cret==\"  ",
+        "# note\n\n[a]\n  Scope: 'READ' ; note\n\tTOKEN=\"s3cret==\"  ",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct error error;

@@ -57,6 +57,7 @@ static inline struct list *list_pop_front(struct list *head)
         return NULL;
     }
     struct list *link = head->next;
+    head->next = link->next; /* Redundant, but it shows the static analyser that the link left. */
     list_remove(link);
     return link;
 }

@@ -208,8 +208,8 @@ void native_jobs_init(struct native_server *server)
 
 void native_jobs_abandon(struct native_server *server)
 {
-    for (struct list *link = server->jobs.next, *next; link != &server->jobs; link = next) {
-        next = link->next;
+    struct list *link;
+    while ((link = list_pop_front(&server->jobs)) != NULL) {
         end(CONTAINER_OF(link, struct native_job, link), NULL);
     }
     loop_task_cancel(&server->retry);

@@ -123,6 +123,14 @@ enum settings_group {
     TEXT(nats_key, "NATS_KEY", SETTINGS_SERVE, NULL, "PEM private key of NATS_CERT") \
     NUMBER(nats_replicas, "NATS_REPLICAS", SETTINGS_SERVE, "1", 1, 5, \
            "replicas of each stream that lastro creates") \
+    TEXT(nats_events_stream, "NATS_EVENTS_STREAM", SETTINGS_SERVE, "LASTRO_EVENTS", \
+         "the stream that holds published events; it is created if it is missing") \
+    TEXT(nats_events_subjects, "NATS_EVENTS_SUBJECTS", SETTINGS_SERVE, "lastro.events.{type}", \
+         "the subject of events, after any rules such as order.*=shop.orders, with commas") \
+    NUMBER(nats_publish_attempts, "NATS_PUBLISH_ATTEMPTS", SETTINGS_SERVE, "12", 1, 1000, \
+           "tries before an event that JetStream will not take becomes a dead letter") \
+    NUMBER(nats_publish_retry_ms, "NATS_PUBLISH_RETRY_MS", SETTINGS_SERVE, "1000", 1, 600000, \
+           "the first delay between those tries, which doubles up to 10 minutes") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \

@@ -5,6 +5,7 @@
 #include "db/migrate.h"
 #include "db/private.h"
 #include "events/broker.h"
+#include "events/jetstream.h"
 #include "events/relay.h"
 
 enum { ISPB_LENGTH = 8 };
@@ -16,6 +17,7 @@ struct serve {
     struct db_pool *pool;
     struct worker_routes *routes;
     struct event_relay *relay;
+    struct jetstream *jetstream;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -73,7 +75,12 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     serve->relay = event_relay_create(serve->url, settings);
     api_require(service->api, find_obstacle, serve->relay);
 
-    (void)error;
+    if (settings->nats_url != NULL) {
+        serve->jetstream = jetstream_start(serve->url, settings, serve->relay, error);
+        if (serve->jetstream == NULL) {
+            return false;
+        }
+    }
 
     event_relay_start(serve->relay);
     return true;
@@ -86,6 +93,7 @@ static void stop(struct serve *serve)
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);
     }
+    jetstream_stop(serve->jetstream);
 
     service_close(&serve->service);
     event_relay_destroy(serve->relay);

@@ -174,6 +174,35 @@ natsConnection *broker_connect(const struct settings *settings, const char *role
     return connection;
 }
 
+static bool overlap(const char *one, const char *other)
+{
+    while (*one != '\0' && *other != '\0' && *one != '>' && *other != '>') {
+        size_t length = strcspn(one, ".");
+        size_t other_length = strcspn(other, ".");
+        if (*one != '*' && *other != '*' &&
+            (length != other_length || memcmp(one, other, length) != 0)) {
+            return false;
+        }
+        one += length + (one[length] == '.');
+        other += other_length + (other[other_length] == '.');
+    }
+    return (*one == '\0') == (*other == '\0');
+}
+
+/* A stream with no subjects of its own is fed by other streams. */
+static bool check_subjects(const jsStreamConfig *stream, const char **subjects, int count,
+                           struct error *error)
+{
+    for (int i = 0; i < stream->SubjectsLen * count; i++) {
+        if (overlap(stream->Subjects[i / count], subjects[i % count])) {
+            return true;
+        }
+    }
+    return stream->SubjectsLen == 0 ||
+           error_set(error, "the stream %s does not take the subject %s", stream->Name,
+                     subjects[0]);
+}
+
 bool broker_ensure_stream(natsConnection *connection, const struct settings *settings,
                           const char *name, const char **subjects, int subject_count,
                           struct error *error)
@@ -204,9 +233,11 @@ bool broker_ensure_stream(natsConnection *connection, const struct settings *set
                   : status == NATS_TIMEOUT     ? "; may this user publish to $JS.API.STREAM.>?"
                                                : "");
     }
+    bool found =
+        status == NATS_OK && check_subjects(stream->Config, subjects, subject_count, error);
     jsStreamInfo_Destroy(stream);
     jsCtx_Destroy(context);
-    return status == NATS_OK;
+    return found;
 }
 
 bool broker_subject_is_valid(const char *subject)

@@ -18,7 +18,8 @@ natsConnection *broker_connect(const struct settings *settings, const char *role
 /* Counts what the server's permissions have denied to the connections of a role. */
 struct metric *broker_denials(const char *role);
 
-/* Finds the stream, or creates it on disk with these subjects and no limits. */
+/* Finds the stream, or creates it on disk with these subjects and no limits. One that takes
+ * none of them is an error. */
 bool broker_ensure_stream(natsConnection *connection, const struct settings *settings,
                           const char *name, const char **subjects, int subject_count,
                           struct error *error);

@@ -333,3 +333,65 @@ BEGIN
     FROM lastro.sinks;
 END
 $$;
+
+-- Events that the JetStream sink has set aside, and their keys. Attempts are those of a key's first.
+CREATE TABLE lastro.jetstream_waiting (
+    position bigint PRIMARY KEY,
+    key text COLLATE "C" NOT NULL,
+    replay bigint NOT NULL
+);
+CREATE INDEX ON lastro.jetstream_waiting (key, position);
+
+CREATE TABLE lastro.jetstream_keys (
+    key text COLLATE "C" PRIMARY KEY,
+    attempts integer NOT NULL DEFAULT 0,
+    due_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON lastro.jetstream_keys (due_at);
+
+-- Holds back pruning for all that is set aside, and returns the first such position.
+CREATE FUNCTION lastro.jetstream_hold_back() RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    first bigint := (SELECT min(position) FROM lastro.jetstream_waiting);
+BEGIN
+    UPDATE lastro.sinks SET needed_from = first
+    WHERE name = 'jetstream' AND needed_from IS DISTINCT FROM first;
+    RETURN first;
+END
+$$;
+
+-- This and jetstream_settle() take turns by locking the sink's row.
+CREATE FUNCTION lastro.jetstream_set_aside(positions bigint[], replays bigint[]) RETURNS bigint
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    PERFORM FROM lastro.sinks WHERE name = 'jetstream' FOR UPDATE;
+    WITH added AS (
+        INSERT INTO lastro.jetstream_waiting
+        SELECT position, (SELECT key FROM lastro.events WHERE position = given.position), replay
+        FROM unnest(positions, replays) AS given (position, replay)
+        ON CONFLICT DO NOTHING RETURNING key
+    )
+    INSERT INTO lastro.jetstream_keys (key) SELECT DISTINCT key FROM added ON CONFLICT DO NOTHING;
+    RETURN lastro.jetstream_hold_back();
+END
+$$;
+
+-- Removes the events that are done with, and charges an attempt to the keys of those that failed.
+CREATE FUNCTION lastro.jetstream_settle(done bigint[], failed bigint[], delays_ms bigint[])
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    moved text[];
+BEGIN
+    PERFORM FROM lastro.sinks WHERE name = 'jetstream' FOR UPDATE;
+    WITH gone AS (DELETE FROM lastro.jetstream_waiting WHERE position = ANY (done) RETURNING key)
+    SELECT array_agg(DISTINCT key) INTO moved FROM gone;
+    DELETE FROM lastro.jetstream_keys AS keys WHERE key = ANY (moved)
+    AND (SELECT true FROM lastro.jetstream_waiting WHERE key = keys.key LIMIT 1) IS NULL;
+    UPDATE lastro.jetstream_keys SET attempts = 0, due_at = now() WHERE key = ANY (moved);
+    UPDATE lastro.jetstream_keys
+    SET attempts = attempts + 1, due_at = now() + delay_ms * interval '1 ms'
+    FROM unnest(failed, delays_ms) AS given (position, delay_ms)
+    WHERE key = (SELECT key FROM lastro.jetstream_waiting WHERE position = given.position);
+    PERFORM lastro.jetstream_hold_back();
+END
+$$;

@@ -1,0 +1,95 @@
+#include "events/jetstream_retry.h"
+
+#include <sodium.h>
+#include <sql.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "events/lease.h"
+
+enum { BATCH_MAX = 1024, POLL_MS = 1000, DELAY_MS_MAX = 600000, REPLAY = 6, ATTEMPTS = 7 };
+
+#define DATABASE_NS (10 * NS_PER_S)
+
+struct outcomes {
+    struct db_array done, failed, delays_ms;
+};
+
+/* Doubles with each attempt. Half of it is left to chance. */
+static int64_t choose_delay_ms(const struct settings *settings, int64_t attempts)
+{
+    uint64_t delay_ms = settings->nats_publish_retry_ms << (attempts < 20 ? attempts - 1 : 20);
+    uint32_t half_ms = (uint32_t)(delay_ms < DELAY_MS_MAX ? delay_ms : DELAY_MS_MAX) / 2;
+    return half_ms + randombytes_uniform(half_ms + 1);
+}
+
+static void note_failure(const struct jetstream_retry *retry, struct outcomes *outcomes,
+                         const struct publication *publication, int64_t attempts)
+{
+    if (outcomes->failed.count == 0) {
+        LOG(LOG_WARNING, "publish_failed", LOG_NUMBER("position", publication->event.position),
+            LOG_TEXT("type", publication->event.type), LOG_NUMBER("attempts", attempts),
+            LOG_TEXT("cause", publication->failure));
+    }
+    db_array_add_integer(&outcomes->failed, publication->event.position);
+    db_array_add_integer(&outcomes->delays_ms, choose_delay_ms(retry->settings, attempts));
+}
+
+static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t fence,
+                   const struct db_rows *rows, const struct publication *publications)
+{
+    struct outcomes outcomes = {0};
+    db_start(db, clock_monotonic_ns() + DATABASE_NS);
+    struct db_transaction *transaction = db_begin(db);
+    lease_check(transaction, &(struct lease){.name = JETSTREAM_SINK, .fence = fence});
+    for (uint32_t i = 0; i < rows->count; i++) {
+        if (publications[i].state == PUBLICATION_STORED) {
+            db_array_add_integer(&outcomes.done, publications[i].event.position);
+        } else if (publications[i].state == PUBLICATION_FAILED) {
+            note_failure(retry, &outcomes, &publications[i], db_integer(rows, i, ATTEMPTS) + 1);
+        }
+    }
+    DB_QUEUE(transaction, NULL, "SELECT lastro.jetstream_settle($1, $2, $3)",
+             DB_INTEGERS(&outcomes.done), DB_INTEGERS(&outcomes.failed),
+             DB_INTEGERS(&outcomes.delays_ms));
+    db_array_release(&outcomes.done);
+    db_array_release(&outcomes.failed);
+    db_array_release(&outcomes.delays_ms);
+    return db_commit(transaction);
+}
+
+static bool send_due(const struct jetstream_retry *retry, struct db *db, int64_t fence)
+{
+    struct db_rows rows;
+    if (!DB_READ(db, &rows, sql_events_jetstream_due, DB_INTEGER(BATCH_MAX)) || rows.count == 0) {
+        return false;
+    }
+    db_rows_keep(db, &rows);
+    struct publication *publications = memory_allocate(rows.count * sizeof *publications);
+    for (uint32_t row = 0; row < rows.count; row++) {
+        publications[row] = (struct publication){.event = event_log_row(&rows, row),
+                                                 .replay = db_integer(&rows, row, REPLAY)};
+    }
+    bool working = publisher_send(retry->publisher, publications, rows.count);
+    bool settled = settle(retry, db, fence, &rows, publications);
+    free(publications);
+    db_rows_free(&rows);
+    return working && settled;
+}
+
+uint32_t jetstream_retry_step(struct db *db, void *context)
+{
+    struct jetstream_retry *retry = context;
+    int64_t fence = retry->fence;
+    struct db_rows next;
+    if (fence == 0 || !DB_READ(db, &next, sql_events_jetstream_next, DB_INTEGER(POLL_MS))) {
+        return POLL_MS;
+    }
+    int64_t wait_ms = db_integer(&next, 0, 0);
+    if (wait_ms > 0) {
+        return (uint32_t)wait_ms;
+    }
+    return send_due(retry, db, fence) ? 0 : POLL_MS;
+}

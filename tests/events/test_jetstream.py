@@ -1,0 +1,281 @@
+"""From the event log to JetStream."""
+
+import json
+import subprocess
+from collections import defaultdict
+from urllib.parse import unquote
+
+import pytest
+
+from harness.lastro import run_lastro
+from harness.process import wait_until
+
+STREAM = "LASTRO_EVENTS"
+
+
+@pytest.fixture
+def nats(start_nats):
+    return start_nats()
+
+
+@pytest.fixture
+def start_sink(start_serve, nats):
+    return lambda **settings: start_serve(**{"NATS_URL": nats.url, **settings})
+
+
+def append_many(database, count, key, type="'order.placed'", start=1):
+    """Events whose payloads count up. `key` and `type` are SQL in terms of the number n."""
+    database.query(
+        f"SELECT count(lastro.append_event({type}, {key}, n)) FROM generate_series(%s::int, %s) n",
+        start,
+        start + count - 1,
+    )
+
+
+def by_key(messages):
+    keys = defaultdict(list)
+    for message in messages:
+        keys[message.headers["Lastro-Key"]].append(json.loads(message.data))
+    return keys
+
+
+def causes(server, event="jetstream_failed"):
+    return " ".join(line["cause"] for line in wait_until(lambda: server.logged(event), event))
+
+
+def wait_for_cursor(database):
+    sql = "SELECT position = (SELECT max(position) FROM lastro.events) FROM lastro.sinks"
+    wait_until(lambda: database.value(f"{sql} WHERE name = 'jetstream'"), "the cursor")
+
+
+@pytest.mark.threaded
+def test_a_message_carries_the_exact_payload_and_the_id(start_sink, nats, database):
+    start_sink(EVENTS_POLL_MS=3_600_000)
+    payload = '{"z": 1.10,  "a":"São \\u00e9", "z": 18446744073709551617}\n'
+    id = database.append("order.placed", "order 7", payload)
+    [message] = nats.messages(1)
+    assert (message.subject, message.data) == ("lastro.events.order.placed", payload.encode())
+    assert message.headers == {
+        "Nats-Msg-Id": id,
+        "Lastro-Id": id,
+        "Lastro-Type": "order.placed",
+        "Lastro-Key": "order 7",
+        "Lastro-Position": "1",
+    }
+
+
+def test_a_key_cannot_pass_for_a_header(start_sink, nats, database):
+    start_sink()
+    keys = [f"{name}: x" for name in ("Nats-Msg-Id", "Nats-Expected-Stream", "Nats-Rollup")]
+    keys = [*keys, "ação 100%"] * 8
+    for key in keys:
+        database.append(key=key)
+    received = [unquote(message.headers["Lastro-Key"]) for message in nats.messages(len(keys))]
+    assert sorted(received) == sorted(keys)
+
+
+@pytest.mark.threaded
+def test_busy_keys_keep_their_order(start_sink, nats, database):
+    start_sink()
+    append_many(database, 6000, "'key' || mod(n, 3)")
+    assert by_key(nats.messages(6000)) == {
+        f"key{n % 3}": list(range(n, 6001, 3)) for n in (1, 2, 3)
+    }
+
+
+def test_subjects_follow_the_rules(start_sink, nats, database):
+    rules = "order.paid=shop.paid, order.*=shop.all.{type}, shop.{type}"
+    start_sink(NATS_EVENTS_SUBJECTS=rules, NATS_EVENTS_STREAM="SHOP")
+    for type in ("order.paid", "order.paid.late", "orders"):
+        database.append(type)
+    subjects = [message.subject for message in nats.messages(3, "SHOP")]
+    assert subjects == ["shop.paid", "shop.all.order.paid.late", "shop.orders"]
+
+
+@pytest.mark.threaded
+def test_a_failing_key_delays_no_other_and_keeps_its_order(start_sink, nats, database):
+    nats.jetstream("add_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=1000)
+    server = start_sink(NATS_PUBLISH_RETRY_MS=5, NATS_PUBLISH_ATTEMPTS=1000)
+    with database.connect() as connection:
+        connection.execute(
+            "SELECT count(lastro.append_event('order.placed', 'stuck',"
+            " n || repeat(' ', 2000 * (n = 3)::int))) FROM generate_series(1, 10000) n"
+        )
+    append_many(database, 3000, "'healthy' || mod(n, 1000)")
+    keys = by_key(nats.messages(3002))
+    assert keys.pop("stuck") == [1, 2]
+    assert keys == {f"healthy{n % 1000}": [n, n + 1000, n + 2000] for n in range(1, 1001)}
+    assert "size" in causes(server, "publish_failed")
+
+    nats.jetstream("update_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=-1)
+    append_many(database, 10, "'stuck'", start=10001)
+    assert by_key(nats.messages(13010))["stuck"] == list(range(1, 10011))
+
+
+@pytest.mark.parametrize(
+    ("permissions", "subjects", "cause"),
+    [
+        ('permissions: {publish: {deny: "lastro.events.secret"}}', ">", "may not publish"),
+        ("", "order.>", "no stream takes"),
+    ],
+)
+def test_an_event_that_gets_no_answer_holds_back_its_key_alone(
+    start_serve, start_nats, database, permissions, subjects, cause
+):
+    nats = start_nats(
+        f"authorization {{users: [{{user: me, password: word, {permissions}}}]}}",
+        user="me",
+        password="word",
+    )
+    nats.jetstream("add_stream", name=STREAM, subjects=[f"lastro.events.{subjects}"])
+    server = start_serve(NATS_URL=nats.url, NATS_USER="me", NATS_PASSWORD="word")
+    type = "CASE n WHEN 3 THEN 'secret' ELSE 'order.placed' END"
+    append_many(database, 8, "'key' || mod(n, 2)", type)
+    assert cause in causes(server, "publish_failed")
+    assert by_key(nats.messages(5)) == {"key0": [2, 4, 6, 8], "key1": [1]}
+
+
+@pytest.mark.threaded
+def test_events_wait_while_nats_is_down_at_boot_or_later(start_sink, nats, database):
+    nats.kill()
+    server = start_sink(NATS_PUBLISH_ATTEMPTS=1, EVENTS_RETENTION_S=0)
+    append_many(database, 50, "'key'")
+    assert "cannot connect" in causes(server)
+    wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream") == 50, "a backlog")
+    assert server.metric("lastro_events_oldest_age_ms", stage="jetstream") > 0
+    nats.start().messages(50)
+    nats.kill()
+    append_many(database, 50, "'key'", start=51)
+    assert by_key(nats.start().messages(100)) == {"key": list(range(1, 101))}
+    wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream") == 0, "no backlog")
+
+
+def test_a_full_stream_uses_up_no_attempts(start_sink, nats, database):
+    stream = {"name": STREAM, "subjects": ["lastro.events.>"], "discard": "new"}
+    nats.jetstream("add_stream", **stream, max_msgs=10)
+    server = start_sink(NATS_PUBLISH_ATTEMPTS=1)
+    append_many(database, 30, "'key' || mod(n, 2)")
+    assert "maximum messages" in causes(server)
+    nats.jetstream("update_stream", **stream, max_msgs=-1)
+    assert by_key(nats.messages(30)) == {f"key{n % 2}": list(range(n, 31, 2)) for n in (1, 2)}
+
+
+def test_a_replay_restores_what_nats_lost_and_gets_past_its_deduplication(
+    start_sink, nats, database
+):
+    start_sink(EVENTS_LEASE_MS=500)
+    append_many(database, 20, "'key'")
+    ids = [message.headers["Lastro-Id"] for message in nats.messages(20)]
+    wait_for_cursor(database)
+    nats.kill()
+    nats.wipe()
+    nats.start()
+    assert database.value("SELECT lastro.replay_events('jetstream', 1)") == 20
+    wait_for_cursor(database)
+    assert database.value("SELECT lastro.replay_events('jetstream', 16)") == 5
+    nats.messages(25)
+    fresh = database.append()
+    headers = [message.headers for message in nats.messages(26)]
+    assert [each["Lastro-Id"] for each in headers] == [*ids, *ids[15:], fresh]
+    assert [each["Nats-Msg-Id"] for each in headers[19:21]] == [f"{ids[19]}:1", f"{ids[15]}:2"]
+    assert headers[-1]["Nats-Msg-Id"] == fresh
+
+
+@pytest.mark.threaded
+def test_another_instance_takes_over_and_a_frozen_one_is_fenced(start_sink, nats, database):
+    first = start_sink(EVENTS_LEASE_MS=500)
+    append_many(database, 10, "'key'")
+    nats.messages(10)
+    second = start_sink(EVENTS_LEASE_MS=500)
+    with first.paused():
+        wait_until(lambda: second.logged("lease_taken"), "the takeover")
+    append_many(database, 10, "'key'", start=11)
+    nats.messages(20)
+    second.kill()
+    append_many(database, 10, "'key'", start=21)
+    assert by_key(nats.messages(30)) == {"key": list(range(1, 31))}
+    stale = "SELECT lastro.check_lease(name, holder, fence - 1) FROM lastro.leases"
+    with pytest.raises(Exception, match="has passed to another"):
+        database.query(f"{stale} WHERE name = 'jetstream'")
+
+
+def test_an_instance_that_stops_hands_over_at_once(start_sink, nats, database):
+    first = start_sink(EVENTS_LEASE_MS=3_600_000)
+    database.append()
+    nats.messages(1)
+    first.stop()
+    start_sink()
+    database.append()
+    assert len(nats.messages(2)) == 2
+
+
+def test_a_stream_for_other_subjects_is_a_clear_error(start_sink, nats):
+    nats.jetstream("add_stream", name=STREAM, subjects=["other.>"])
+    assert "LASTRO_EVENTS does not take the subject lastro.events.>" in causes(start_sink())
+
+
+def test_a_wrong_password_is_reported_and_kept_out_of_the_log(start_serve, start_nats, database):
+    nats = start_nats("authorization {token: right-secret}", token="right-secret")
+    server = start_serve(NATS_URL=nats.url.replace("//", "//wrong-secret@"))
+    assert "Authorization" in causes(server)
+    assert "secret" not in server.log
+    start_serve(NATS_URL=nats.url, NATS_TOKEN="right-secret")
+    database.append()
+    assert len(nats.messages(1)) == 1
+
+
+def test_tls_checks_the_server_and_shows_a_certificate(start_serve, start_nats, database, tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    files = ["-addext", "subjectAltName=DNS:localhost", "-out", cert, "-keyout", key]
+    subprocess.run(["openssl", *request.split(), *files], check=True, capture_output=True)
+    nats = start_nats(
+        f'tls {{cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true}}'
+    )
+    url = f"tls://localhost:{nats.port}"
+    assert "self-signed" in causes(start_serve(NATS_URL=url))
+    trusting = {"NATS_CA": cert, "NATS_CERT": cert, "NATS_KEY": key}
+    assert "mismatch" in causes(start_serve(NATS_URL=nats.url, **trusting))
+    server = start_serve(NATS_URL=url, **trusting)
+    database.append()
+    wait_until(lambda: server.metric("lastro_jetstream_publishes_total", result="stored"), "a send")
+
+
+def test_a_tls_url_refuses_a_plain_server(start_serve, nats):
+    assert "ecure" in causes(start_serve(NATS_URL=nats.url.replace("nats:", "tls:")))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"NATS_URL": "nats://127.0.0.1,nats://broker.invalid"}, "needs credentials"),
+        ({"NATS_URL": "nats://127.0.0.1.invalid:4222"}, "needs credentials"),
+        ({"NATS_URL": "http://127.0.0.1"}, "NATS_URL must be"),
+        ({"NATS_URL": "nats://me:hunter2,x@127.0.0.1"}, "NATS_PASSWORD"),
+        ({"NATS_USER": "me"}, "NATS_USER goes with NATS_PASSWORD"),
+        ({"NATS_CREDS": "/nonexistent"}, "NATS_CREDS: /nonexistent"),
+        ({"NATS_CA": "/nonexistent"}, "NATS_CA"),
+    ],
+)
+def test_bad_connection_settings_are_refused(settings, message):
+    # With no ledger it could not start anyway, so nothing is ever contacted.
+    needed = {"LASTRO_ISPB": "12345678", "DATABASE_URL": "host=/nonexistent"}
+    result = run_lastro("serve", **{**needed, "NATS_URL": "nats://127.0.0.1", **settings})
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"NATS_EVENTS_SUBJECTS": "events.>"}, "is not a subject"),
+        ({"NATS_EVENTS_SUBJECTS": "{type}.events"}, "only the last word"),
+        ({"NATS_EVENTS_SUBJECTS": "order.*=orders"}, "every other type"),
+        ({"NATS_EVENTS_SUBJECTS": "events, order.*=orders"}, "only the last has no TYPE="),
+        ({"NATS_EVENTS_STREAM": "my.stream"}, "NATS_EVENTS_STREAM"),
+    ],
+)
+def test_bad_subjects_and_stream_names_are_refused(start_sink, settings, message):
+    with pytest.raises(AssertionError, match=message):
+        start_sink(**settings)

@@ -82,6 +82,12 @@ def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def _number(values: Sequence[float]) -> str:
     if not values:
         return ""
@@ -97,7 +103,5 @@ def print_figures(figures: Sequence[Figure]) -> None:
         rows.append(
             (figure.key, _number(figure.values), rounds, *sides, figure.unit, figure.target)
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)
     print(json.dumps({figure.key: round(figure.value, 3) for figure in figures}))

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,7 +22,10 @@ def fresh_directory() -> Iterator[Path]:
 
 
 @contextmanager
-def fresh_cluster(replicas: int = 1) -> Iterator[Cluster]:
+def fresh_cluster(replicas: int = 1, options: Sequence[str] = ()) -> Iterator[Cluster]:
     """Not in development mode, so with direct I/O and the full batch size."""
-    with fresh_directory() as directory, Cluster(directory, replicas, development=False) as cluster:
+    with (
+        fresh_directory() as directory,
+        Cluster(directory, replicas, development=False, options=options) as cluster,
+    ):
         yield cluster

@@ -75,9 +75,22 @@ class Cluster:
         """An official client, to use in a `with`."""
         return tigerbeetle.ClientSync(cluster_id=self.cluster_id, replica_addresses=self.addresses)
 
+    def primary(self):
+        """The latest view that a replica has logged taking charge of, and that replica."""
+        view = max(
+            (
+                int(number)
+                for replica in self.replicas
+                for number in re.findall(r"view=(?:\d+\.\.)?(\d+) primary", replica.log)
+            ),
+            default=0,
+        )
+        return view, self.replicas[view % len(self.replicas)]
+
     def evict_everyone(self):
-        """Fills the first replica's 64 sessions, evicting whoever sends nothing meanwhile."""
+        """Fills the 64 sessions, evicting whoever sends nothing meanwhile."""
+        port = self.ports[self.replicas.index(self.primary()[1])]
         for _ in range(64):
             # Not the official client, whose first call takes 600 ms.
-            with WireClient(f"127.0.0.1:{self.ports[0]}", cluster=self.cluster_id) as client:
+            with WireClient(f"127.0.0.1:{port}", cluster=self.cluster_id) as client:
                 client.register()

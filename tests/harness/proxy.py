@@ -18,6 +18,7 @@ class Proxy:
         self.port = free_port()
         self.delay = 0  # Seconds added to everything that the server sends.
         self.request_bytes = 0
+        self.connections_made = 0
         self._held = set()
         self._writers = set()
         self._loop = asyncio.new_event_loop()
@@ -71,6 +72,7 @@ class Proxy:
         except OSError:
             client_writer.transport.abort()
             return
+        self.connections_made += 1
         self._writers |= {client_writer, writer}
         await asyncio.gather(
             self._pump(client_reader, writer, "requests"),

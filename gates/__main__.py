@@ -1,0 +1,16 @@
+import sys
+
+from bench.servers import require_tigerbeetle
+from gates import bursts, hop, kills, overload, scans, stalls
+from gates.runner import Gate, main
+
+GATES = [
+    Gate("stalls", stalls.run, require_tigerbeetle),
+    Gate("hop", hop.run, require_tigerbeetle),
+    Gate("bursts", bursts.run, require_tigerbeetle),
+    Gate("kills", kills.run, require_tigerbeetle),
+    Gate("scans", scans.run, require_tigerbeetle),
+    Gate("overload", overload.run, require_tigerbeetle),
+]
+
+sys.exit(main(GATES, sys.argv[1:]))

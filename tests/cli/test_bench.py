@@ -120,6 +120,16 @@ def test_a_resubmit_creates_exactly_what_a_killed_gateway_left_out(start_lastro,
     assert len(stored(server, ledger)) == 2 * first["calls"]
 
 
+def test_a_gateway_that_drains_leaves_no_grpc_call_unknown(start_lastro):
+    server = start_lastro()
+    with Load(**through(server), **SMALL, rate=500, duration_ms=60000, audit=True) as load:
+        server.stop()
+        server.start()
+        report = load.finish()
+    assert report["reconnects"] == 16
+    assert report["outcomes"]["unknown"] == 0
+
+
 def test_an_open_loop_charges_a_stall_to_every_call_that_it_delayed(start_lastro):
     server = start_lastro()
     with Load(**through(server), **SMALL, rate=200, duration_ms=60000, concurrency=1) as load:

@@ -25,11 +25,6 @@ struct draft {
 
 typedef bool member_reader(struct reader *reader, const struct scanner_text *name, void *state);
 
-static bool text_is(const struct scanner_text *text, const char *word)
-{
-    return text->length == strlen(word) && memcmp(text->bytes, word, text->length) == 0;
-}
-
 static bool refuse_syntax(struct reader *reader, const char *field, const char *expected)
 {
     if (scanner_peek(&reader->scanner) == SCANNER_END) {
@@ -117,7 +112,7 @@ static bool read_flags(struct reader *reader, const struct ledger_field *field, 
             return false;
         }
         unsigned bit = 0;
-        while (field->flag_names[bit] != NULL && !text_is(&name, field->flag_names[bit])) {
+        while (field->flag_names[bit] != NULL && !scanner_text_is(&name, field->flag_names[bit])) {
             bit++;
         }
         if (field->flag_names[bit] == NULL || (*value >> bit & 1) != 0) {
@@ -248,8 +243,8 @@ static bool read_option(struct reader *reader, const char *field, bool *option)
 {
     struct scanner_text word;
     scanner_word(&reader->scanner, &word);
-    *option = text_is(&word, "true");
-    return *option || text_is(&word, "false") ||
+    *option = scanner_text_is(&word, "true");
+    return *option || scanner_text_is(&word, "false") ||
            codec_refuse(reader->input, field, "must be true or false");
 }
 
@@ -258,14 +253,14 @@ enum { GIVEN_EVENTS, GIVEN_BULK, GIVEN_ALLOW_CHUNKS };
 static bool read_batch_member(struct reader *reader, const struct scanner_text *name, void *given)
 {
     struct gateway_call *call = reader->input->call;
-    if (text_is(name, codec_list_name(call->operation))) {
+    if (scanner_text_is(name, codec_list_name(call->operation))) {
         return mark_given(reader, name, given, GIVEN_EVENTS) && read_events(reader);
     }
-    if (text_is(name, "bulk")) {
+    if (scanner_text_is(name, "bulk")) {
         return mark_given(reader, name, given, GIVEN_BULK) &&
                read_option(reader, "bulk", &call->bulk);
     }
-    if (text_is(name, "allow_chunks") && reader->schema->kind == LEDGER_LOOKUP) {
+    if (scanner_text_is(name, "allow_chunks") && reader->schema->kind == LEDGER_LOOKUP) {
         return mark_given(reader, name, given, GIVEN_ALLOW_CHUNKS) &&
                read_option(reader, "allow_chunks", &call->allow_chunks);
     }
@@ -288,7 +283,7 @@ enum { GIVEN_WRAPPER = 31 };
 static bool read_filter_member(struct reader *reader, const struct scanner_text *name, void *state)
 {
     struct draft *draft = state;
-    bool wrapper = text_is(name, "filter");
+    bool wrapper = scanner_text_is(name, "filter");
     if ((draft->given >> GIVEN_WRAPPER) != 0 || (wrapper && draft->given != 0)) {
         return refuse_member(reader, name, "\"filter\" must be the only field at the top level");
     }

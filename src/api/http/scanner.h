@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Longer than any name or number. */
 enum { SCANNER_TEXT_MAX = 64 };
@@ -25,6 +26,11 @@ struct scanner_text {
     size_t length;
     char unescaped[SCANNER_TEXT_MAX];
 };
+
+static inline bool scanner_text_is(const struct scanner_text *text, const char *word)
+{
+    return text->length == strlen(word) && memcmp(text->bytes, word, text->length) == 0;
+}
 
 /* Skips white space, and returns the next byte or SCANNER_END. */
 static inline int scanner_peek(struct scanner *scanner)

@@ -190,11 +190,6 @@ void bench_json_encode(const struct bench_question *question, struct buffer *out
     }
 }
 
-static bool text_is(const struct scanner_text *text, const char *word)
-{
-    return text->length == strlen(word) && memcmp(text->bytes, word, text->length) == 0;
-}
-
 static bool read_json_scalar(struct scanner *scanner, struct scanner_text *text)
 {
     if (scanner_peek(scanner) == '"') {
@@ -211,7 +206,7 @@ static bool read_json_name(struct scanner *scanner, struct scanner_text *name)
 
 static bool read_outcome(const struct scanner_text *text, struct gateway_create_result *result)
 {
-    while (!text_is(text, gateway_outcome_name(result->outcome))) {
+    while (!scanner_text_is(text, gateway_outcome_name(result->outcome))) {
         if (++result->outcome == GATEWAY_OUTCOME_COUNT) {
             return false;
         }
@@ -233,14 +228,14 @@ static bool read_json_result(struct decoder *decoder, struct scanner *scanner, v
         if (!read_json_name(scanner, &name)) {
             return false;
         }
-        if (kind == LEDGER_LOOKUP && text_is(&name, decoder->schema->result->name)) {
+        if (kind == LEDGER_LOOKUP && scanner_text_is(&name, decoder->schema->result->name)) {
             valid = json_decode_record(&decoder->input, scanner, result);
         } else if (!read_json_scalar(scanner, &value)) {
             return false;
-        } else if (kind == LEDGER_CREATE && text_is(&name, "outcome")) {
+        } else if (kind == LEDGER_CREATE && scanner_text_is(&name, "outcome")) {
             valid = read_outcome(&value, result);
-        } else if (text_is(&name, "found")) {
-            found = text_is(&value, "true");
+        } else if (scanner_text_is(&name, "found")) {
+            found = scanner_text_is(&value, "true");
         }
     }
     return valid && scanner_take(scanner, '}') &&
@@ -268,8 +263,8 @@ struct bench_answer bench_json_decode(enum ledger_operation operation, const uin
     for (bool more = true; valid && more; more = scanner_take(&scanner, ',')) {
         struct scanner_text text;
         valid = read_json_name(&scanner, &text) &&
-                (text_is(&text, "results") ? read_json_results(&decoder, &scanner)
-                                           : read_json_scalar(&scanner, &text));
+                (scanner_text_is(&text, "results") ? read_json_results(&decoder, &scanner)
+                                                   : read_json_scalar(&scanner, &text));
     }
     return finish_decoding(&decoder, valid && scanner_take(&scanner, '}') &&
                                          scanner_peek(&scanner) == SCANNER_END);

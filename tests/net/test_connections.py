@@ -242,6 +242,7 @@ def test_a_drain_writes_out_a_large_reply(start_lastro):
         wait_until(lambda: server.logged("draining"), "the drain")
         time.sleep(0.4)  # Longer than an idle connection is given.
         assert len(wire.reply().json["results"]) == 8189
+    assert server.child.wait(timeout=30) == 0
 
 
 def test_a_host_name_is_an_address(start_lastro):

@@ -91,6 +91,16 @@ need_node_client() {
     export TIGERBEETLE_NODE=$root/package
 }
 
+# Installs bench/graphile's packages, as its lock file has them.
+need_graphile() {
+    command -v node >/dev/null || need_packages nodejs
+    if [ ! bench/graphile/node_modules/.package-lock.json -nt bench/graphile/package-lock.json ]; then
+        command -v npm >/dev/null || need_packages npm
+        echo "Installing graphile-worker" >&2
+        npm ci --silent --ignore-scripts --prefix bench/graphile >&2
+    fi
+}
+
 # Unpacks the newest libtb_client.so, which older clusters refuse, and exports where.
 need_newest_client() {
     local release=0.17.9

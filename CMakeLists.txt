@@ -28,7 +28,8 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-                  inih jansson libnats libnghttp2 libpq libprotobuf-c libsodium libuv lmdb openssl)
+                  inih jansson libcurl libnats libnghttp2 libpq libprotobuf-c libsodium libuv lmdb
+                  openssl)
 include(GNUInstallDirs)
 include(cmake/llhttp.cmake)
 include(cmake/generated.cmake)

@@ -28,7 +28,7 @@ def row_of(option: re.Match[str]) -> str:
 
 def tables(binary: str) -> str:
     commands_by_row: dict[str, list[str]] = {}
-    for command in re.findall(r"^  (\w+) ", help_of(binary), re.MULTILINE):
+    for command in re.findall(r"^  ([\w-]+) ", help_of(binary), re.MULTILINE):
         for option in OPTION.finditer(help_of(binary, command)):
             commands_by_row.setdefault(row_of(option), []).append(f"`{command}`")
     sections: dict[str, str] = {}

@@ -27,7 +27,7 @@ need_build_tools() {
     ! grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || llhttp=node-llhttp
     need_packages build-essential ca-certificates cmake ninja-build pkg-config python3-pip \
         protobuf-compiler protobuf-c-compiler libprotobuf-c-dev libinih-dev libjansson-dev \
-        liblmdb-dev libnats-dev libnghttp2-dev libpq-dev \
+        libcurl4-openssl-dev liblmdb-dev libnats-dev libnghttp2-dev libpq-dev \
         libsodium-dev libssl-dev libuv1-dev libcmocka-dev "$llhttp"
 }
 

@@ -120,6 +120,12 @@ static bool read_flags(struct loader *loader, int count, char *const *arguments)
 {
     for (int i = 0; i < count; i++) {
         const char *word = arguments[i];
+        struct settings *settings = loader->settings;
+        if (word[0] != '-' && (loader->groups & SETTINGS_CLIENT) != 0 &&
+            settings->word_count < SETTINGS_WORDS_MAX) {
+            settings->words[settings->word_count++] = word;
+            continue;
+        }
         if (strncmp(word, "--", 2) != 0) {
             /* Not quoted, because a misplaced word may be a secret. */
             return error_set(loader->error, "argument %d is not an option; see --help", i + 1);
@@ -141,7 +147,7 @@ static bool read_flags(struct loader *loader, int count, char *const *arguments)
         if (text[0] == '\0') {
             return error_set(loader->error, "%s needs a value", name);
         }
-        if (!assign(loader->settings, row, name, text, loader->error)) {
+        if (!assign(settings, row, name, text, loader->error)) {
             return false;
         }
         loader->given[row - rows] = true;

@@ -15,9 +15,13 @@
 #define SETTINGS_ID_FIELD(field, ...) u128 field;
 #define SETTINGS_SWITCH_FIELD(field, ...) bool field;
 
+enum { SETTINGS_WORDS_MAX = 3 };
+
 struct settings {
     SETTINGS_TABLE(SETTINGS_TEXT_FIELD, SETTINGS_NUMBER_FIELD, SETTINGS_ID_FIELD,
                    SETTINGS_SWITCH_FIELD)
+    const char *words[SETTINGS_WORDS_MAX]; /* With SETTINGS_CLIENT: what is not an option. */
+    int word_count;
     struct arena arena; /* Owns the text that came from the file. */
 };
 

@@ -14,6 +14,9 @@ enum settings_group {
     SETTINGS_HOLDS = 1 << 5,
     SETTINGS_BENCH = 1 << 6,
     SETTINGS_SERVE = 1 << 7,
+    SETTINGS_CLIENT = 1 << 8, /* Commands that call a running server. They take words too. */
+    SETTINGS_DEAD_LETTERS = 1 << 9,
+    SETTINGS_EVENTS = 1 << 10,
 };
 
 /* clang-format off */
@@ -31,15 +34,16 @@ enum settings_group {
          "a libtb_client.so to load instead of the bundled one") \
     NUMBER(connect_timeout_ms, "CONNECT_TIMEOUT_MS", SETTINGS_CLUSTER, "10000", 1, 3600000, \
            "how long to wait for the ledger's first answer") \
-    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS, NULL, \
+    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS | SETTINGS_CLIENT, NULL, \
          "directory of the embedded ledger, the generated token and a private PostgreSQL") \
     \
     TEXT(grpc_addr, "GRPC_ADDR", SETTINGS_SERVER, "127.0.0.1:50051", \
          "gRPC listener; :PORT means all interfaces, and off means none") \
-    TEXT(http_addr, "HTTP_ADDR", SETTINGS_SERVER, "127.0.0.1:8080", "HTTP/JSON listener") \
+    TEXT(http_addr, "HTTP_ADDR", SETTINGS_SERVER | SETTINGS_CLIENT, "127.0.0.1:8080", \
+         "HTTP/JSON listener") \
     TEXT(metrics_addr, "METRICS_ADDR", SETTINGS_SERVER, "127.0.0.1:9464", \
          "listener for /metrics, /healthz and /readyz, which need no token") \
-    TEXT(token, "LASTRO_TOKEN", SETTINGS_SERVER | SETTINGS_BENCH, NULL, \
+    TEXT(token, "LASTRO_TOKEN", SETTINGS_SERVER | SETTINGS_BENCH | SETTINGS_CLIENT, NULL, \
          "a bearer token with every scope") \
     TEXT(tokens_file, "LASTRO_TOKENS_FILE", SETTINGS_SERVER, NULL, \
          "file of named tokens and their scopes, reloaded on SIGHUP") \
@@ -132,6 +136,33 @@ enum settings_group {
     NUMBER(nats_publish_retry_ms, "NATS_PUBLISH_RETRY_MS", SETTINGS_SERVE, "1000", 1, 600000, \
            "the first delay between those tries, which doubles up to 10 minutes") \
     \
+    TEXT(nats_inbox_stream, "NATS_INBOX_STREAM", SETTINGS_SERVE, "LASTRO_RAIL", \
+         "the stream that holds the rail connector's messages; it is created if it is missing") \
+    TEXT(nats_inbox_subject, "NATS_INBOX_SUBJECT", SETTINGS_SERVE, "lastro.rail.>", \
+         "the subject of those messages, which may have wildcards") \
+    TEXT(nats_inbox_consumer, "NATS_INBOX_CONSUMER", SETTINGS_SERVE, "lastro-inbox", \
+         "the durable consumer that all instances share; it is created if it is missing") \
+    NUMBER(nats_inbox_ack_wait_ms, "NATS_INBOX_ACK_WAIT_MS", SETTINGS_SERVE, "15000", 100, 3600000, \
+           "how long a new consumer waits for a silent instance before it delivers again") \
+    NUMBER(inbox_attempts, "INBOX_ATTEMPTS", SETTINGS_SERVE, "5", 1, 1000, \
+           "tries before a message that meets an uncatalogued error becomes a dead letter") \
+    NUMBER(inbox_retry_ms, "INBOX_RETRY_MS", SETTINGS_SERVE, "1000", 1, 600000, \
+           "delay before JetStream delivers a failed message again; it doubles with each try used") \
+    \
+    TEXT(url, "LASTRO_URL", SETTINGS_CLIENT, NULL, \
+         "the running server, as http:// or https://HOST:PORT; without it, HTTP_ADDR") \
+    TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
+    TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
+    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those with this reason code") \
+    TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
+    NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS, "100", 1, 1000, "letters in a page") \
+    NUMBER(after, NULL, SETTINGS_DEAD_LETTERS, "0", 0, INT64_MAX, "where the last page ended") \
+    SWITCH(all, NULL, SETTINGS_DEAD_LETTERS, \
+           "replay every open letter that the filters match, in place of one ID") \
+    SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
+    TEXT(note, NULL, SETTINGS_DEAD_LETTERS, NULL, "why it is replayed or discarded, for the record") \
+    NUMBER(from_position, NULL, SETTINGS_EVENTS, "0", 0, INT64_MAX, "the first event to replay") \
+    \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \
          "lookup_accounts, lookup_transfers or create_transfers") \
@@ -141,9 +172,10 @@ enum settings_group {
          "grpc://, grpcs://, http:// or https://HOST:PORT; without it, calls go to TB_ADDRESSES") \
     NUMBER(connections, NULL, SETTINGS_BENCH, "0", 0, 20000, \
            "connections to the gateway; 0 is one a call in flight, up to 16 for gRPC or 256 for HTTP") \
-    TEXT(ca, NULL, SETTINGS_BENCH, NULL, "PEM authorities to trust in place of the system's") \
-    TEXT(cert, NULL, SETTINGS_BENCH, NULL, "PEM certificate to show to the gateway") \
-    TEXT(key, NULL, SETTINGS_BENCH, NULL, "PEM private key of --cert") \
+    TEXT(ca, NULL, SETTINGS_BENCH | SETTINGS_CLIENT, NULL, \
+         "PEM authorities to trust in place of the system's") \
+    TEXT(cert, NULL, SETTINGS_BENCH | SETTINGS_CLIENT, NULL, "PEM certificate to show to the gateway") \
+    TEXT(key, NULL, SETTINGS_BENCH | SETTINGS_CLIENT, NULL, "PEM private key of --cert") \
     NUMBER(sessions, NULL, SETTINGS_BENCH, "1", 1, 1000, "official clients that share direct calls") \
     SWITCH(one_per_request, NULL, SETTINGS_BENCH, \
            "give each session one call at a time, so that the client merges none") \

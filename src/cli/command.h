@@ -7,7 +7,8 @@ enum exit_code {
     EXIT_OK = 0,
     EXIT_FAILED = 1, /* The job could not be done, or a check that it ran failed. */
     EXIT_USAGE = 2,
-    EXIT_DEGRADED = 3, /* The job was done, and met calls that did not succeed or stuck holds. */
+    EXIT_DEGRADED =
+        3, /* The job was done, and met calls that did not succeed, stuck holds or dead letters. */
 };
 
 struct command {
@@ -22,7 +23,9 @@ struct command {
 };
 
 extern const struct command bench_command;
+extern const struct command dead_letters_command;
 extern const struct command doctor_command;
+extern const struct command events_command;
 extern const struct command gateway_command;
 extern const struct command serve_command;
 extern const struct command holds_command;

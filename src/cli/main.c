@@ -9,7 +9,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &gateway_command, &serve_command, &bench_command, &doctor_command, &holds_command,
+    &gateway_command, &serve_command,        &bench_command,  &doctor_command,
+    &holds_command,   &dead_letters_command, &events_command,
 };
 
 static bool asks_for_help(const char *word)
@@ -23,7 +24,7 @@ static void print_commands(FILE *out)
           "Usage: lastro COMMAND [OPTIONS]\n\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\nRun lastro COMMAND --help for its options, or lastro --version.\n", out);
 }

@@ -1,10 +1,13 @@
 /* The gateway, and on top of it all that needs PostgreSQL. */
-#include "api/http/worker_route.h"
+#include "api/http/events.h"
+#include "api/http/rail.h"
 #include "cli/command.h"
 #include "cli/service.h"
 #include "db/migrate.h"
 #include "db/private.h"
 #include "events/broker.h"
+#include "events/consumer.h"
+#include "events/echo.h"
 #include "events/jetstream.h"
 #include "events/relay.h"
 
@@ -17,6 +20,9 @@ struct serve {
     struct db_pool *pool;
     struct worker_routes *routes;
     struct event_relay *relay;
+    struct inbox *inbox;
+    struct rail_route rail;
+    struct consumer *consumer;
     struct jetstream *jetstream;
 };
 
@@ -63,6 +69,20 @@ static const char *find_obstacle(void *relay)
     return event_relay_has_database(relay) ? NULL : "the database is not answering";
 }
 
+static bool start_inbox(struct serve *serve, const struct settings *settings, struct error *error)
+{
+    serve->inbox = inbox_create(serve->pool, serve->relay, settings);
+    inbox_add_handler(serve->inbox, &echo_handler);
+    serve->rail = (struct rail_route){serve->inbox, .deadline_ms = settings->database_deadline_ms};
+    rail_route_add(serve->service.routers[SERVICE_HTTP], &serve->rail);
+    api_events_add_routes(serve->routes);
+    if (settings->nats_url == NULL) {
+        return true;
+    }
+    serve->consumer = consumer_start(serve->inbox, settings, error);
+    return serve->consumer != NULL;
+}
+
 /* Sinks and routes go between the relay's creation and its start. */
 static bool start(struct serve *serve, const struct settings *settings, struct error *error)
 {
@@ -83,12 +103,13 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     }
 
     event_relay_start(serve->relay);
-    return true;
+    return start_inbox(serve, settings, error);
 }
 
 /* In the order that events flow: what feeds the pool, the pool, the relay, then the sinks. */
 static void stop(struct serve *serve)
 {
+    consumer_stop(serve->consumer);
     db_pool_stop(serve->pool);
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);
@@ -97,6 +118,7 @@ static void stop(struct serve *serve)
 
     service_close(&serve->service);
     event_relay_destroy(serve->relay);
+    inbox_destroy(serve->inbox);
     worker_routes_destroy(serve->routes);
     broker_finish();
     private_postgres_stop(serve->postgres);

@@ -41,8 +41,8 @@ struct dead_letter_batch {
 void dead_letters_add(struct dead_letter_batch *batch, const struct dead_letter *letter);
 
 /* Costs one round trip, or nothing for an empty batch. The batch must last until the transaction
- * has ended: the commit is what logs and counts the new letters, and wakes the relay. A sink's
- * failure to deliver a `dead_letter.created` is stored like any other, but not announced. */
+ * has ended: the commit is what logs and counts the new letters, and wakes the relay. A letter
+ * that holds a `dead_letter.created` is stored like any other, but not announced. */
 void dead_letters_store(struct db_transaction *transaction, struct event_relay *relay,
                         struct dead_letter_batch *batch);
 

@@ -39,6 +39,26 @@ static bool measure(struct upkeep *upkeep, struct db *db)
     return answered;
 }
 
+/* A great many are counted less often, to take a fiftieth of the time at most. */
+static void count_dead_letters(struct upkeep *upkeep, struct db *db)
+{
+    struct db_rows rows;
+    uint64_t started_ns = clock_monotonic_ns();
+    if (started_ns < upkeep->next_count_ns) {
+        return;
+    }
+    db_start(db, started_ns + CHECK_NS);
+    if (DB_READ(db, &rows, sql_events_dead_letters_measure)) {
+        metric_set(metrics_gauge("lastro_dead_letters_open",
+                                 "Dead letters that wait for an operator.", NULL),
+                   db_integer(&rows, 0, 0));
+        metric_set(metrics_gauge("lastro_dead_letters_oldest_age_ms",
+                                 "Age of the oldest open dead letter.", NULL),
+                   db_integer(&rows, 0, 1));
+        upkeep->next_count_ns = started_ns + 50 * (clock_monotonic_ns() - started_ns);
+    }
+}
+
 /* Each of these two says whether there is more to delete. */
 static bool prune(const struct upkeep *upkeep, struct db *db)
 {
@@ -76,6 +96,7 @@ uint32_t upkeep_step(struct db *db, void *context)
             return RETRY_MS;
         }
         upkeep->measured_ns = started_ns;
+        count_dead_letters(upkeep, db);
     }
     db_start(db, clock_monotonic_ns() + DELETE_NS);
     bool more = prune(upkeep, db);

@@ -13,6 +13,7 @@ struct upkeep {
     atomic_bool has_peers; /* Another instance holds a lease, so it has a sink to wake. */
     uint64_t measured_ns;
     uint64_t tidied_ns;
+    uint64_t next_count_ns; /* When the dead letters are due to be counted. */
 };
 
 /* A db_task's step, whose context is a struct upkeep. */

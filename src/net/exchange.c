@@ -138,6 +138,7 @@ static void write_problem(const struct problem *problem, const json_t *detail, s
         problem->code,
         "\",\"not_sent\":",
         problem->not_sent ? "true" : "false",
+        problem->members != NULL ? problem->members : "",
         ",\"detail\":",
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

@@ -9,6 +9,8 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
+enum { PRINCIPAL_BYTES = 64 };
+
 enum grpc_status {
     GRPC_OK = 0,
     GRPC_INVALID_ARGUMENT = 3,
@@ -31,6 +33,7 @@ struct problem {
     const char *detail;     /* Any bytes: it is escaped, and cut at 1 KiB. */
     bool not_sent;          /* This request provably changed nothing. */
     uint32_t retry_after_s; /* Or 0. */
+    const char *members; /* More of the HTTP document, as JSON that starts with a comma, or NULL. */
 };
 
 /* The server owns it. It ends when the handler answers, or when `abandoned` returns. */
@@ -43,6 +46,8 @@ struct exchange {
     uint64_t timeout_ns; /* What is left of grpc-timeout or Request-Timeout-Ms; 0 without one. */
     uint32_t caller;     /* The connection's descriptor. */
     struct arena arena;  /* Released when the exchange ends. */
+
+    char principal[PRINCIPAL_BYTES]; /* The name of the caller's token, or empty. Any bytes. */
 
     /* A handler that returns without answering sets these. `abandoned` runs if the caller goes
      * away first, never from inside one of the functions below. */

@@ -81,7 +81,8 @@ static void read_authorization(struct request *request, const char *value, size_
         while (start < length && value[start] == ' ') {
             start++;
         }
-        request->head.scopes = tokens_scopes(tokens, value + start, length - start);
+        request->head.scopes =
+            tokens_scopes(tokens, value + start, length - start, request->exchange.principal);
     }
 }
 
@@ -206,7 +207,10 @@ static bool authorize(struct request *request, enum scope needed)
     if (head->scopes != 0) {
         request_add_field(request, "www-authenticate", "Bearer error=\"insufficient_scope\"");
         request_refuse(request, REFUSAL_FORBIDDEN, "this call needs a token with the %s scope",
-                       needed == SCOPE_WRITE ? "write" : "admin");
+                       needed == SCOPE_READ    ? "read"
+                       : needed == SCOPE_WRITE ? "write"
+                       : needed == SCOPE_RAIL  ? "rail"
+                                               : "admin");
     } else if (head->has_authorization) {
         request_add_field(request, "www-authenticate", "Bearer error=\"invalid_token\"");
         request_refuse(request, REFUSAL_UNAUTHENTICATED,

@@ -8,6 +8,7 @@ enum scope {
     SCOPE_READ = 1 << 0,
     SCOPE_WRITE = 1 << 1,
     SCOPE_ADMIN = 1 << 2,
+    SCOPE_RAIL = 1 << 3, /* Reports what the rail has settled, which creates money. */
 };
 
 enum route_kind {

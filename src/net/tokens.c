@@ -19,7 +19,7 @@
 #include "net/router.h"
 
 enum {
-    SCOPE_ALL = SCOPE_READ | SCOPE_WRITE | SCOPE_ADMIN,
+    SCOPE_ALL = SCOPE_READ | SCOPE_WRITE | SCOPE_ADMIN | SCOPE_RAIL,
     SECRET_BYTES_MAX = 2048,
     FILE_BYTES_MAX = 1024 * 1024,
     TOKENS_MAX = 1000,
@@ -30,7 +30,7 @@ struct token {
     u128 digest;
     unsigned scopes;
     bool has_secret;
-    char name[64];
+    char name[PRINCIPAL_BYTES];
 };
 
 struct tokens {
@@ -50,14 +50,17 @@ static u128 digest_of(const struct tokens *tokens, const char *secret, size_t le
     return digest;
 }
 
-unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length)
+unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length,
+                       char name[static PRINCIPAL_BYTES])
 {
     u128 digest = digest_of(tokens, secret, length);
-    unsigned scopes = 0;
     for (size_t i = 0; i < tokens->count; i++) {
-        scopes |= tokens->list[i].digest == digest ? tokens->list[i].scopes : 0;
+        if (tokens->list[i].digest == digest) {
+            memcpy(name, tokens->list[i].name, PRINCIPAL_BYTES);
+            return tokens->list[i].scopes;
+        }
     }
-    return scopes;
+    return 0;
 }
 
 /* Gives the last token its secret. Space around it, such as a file's newline, is no part of it. */
@@ -129,14 +132,18 @@ static bool set_scopes(struct token *token, const char *text, size_t length, str
     static const struct {
         const char *name;
         unsigned scopes;
-    } known[] = {{"read", SCOPE_READ}, {"write", SCOPE_READ | SCOPE_WRITE}, {"admin", SCOPE_ALL}};
+    } known[] = {{"read", SCOPE_READ},
+                 {"write", SCOPE_READ | SCOPE_WRITE},
+                 {"rail", SCOPE_RAIL},
+                 {"admin", SCOPE_ALL}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (length == strlen(known[i].name) && strncasecmp(text, known[i].name, length) == 0) {
             token->scopes = known[i].scopes;
             return true;
         }
     }
-    return error_set(error, "scope must be one of read, write (which includes read) or admin");
+    return error_set(error,
+                     "scope must be one of read, write (which includes read), rail or admin");
 }
 
 /* The last token if it has this name, or else a new one. NULL on failure. */

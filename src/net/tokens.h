@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "net/exchange.h"
 
 struct tokens;
 
@@ -20,6 +21,7 @@ bool tokens_reload(struct tokens *tokens, struct error *error);
 /* Accepts NULL. */
 void tokens_destroy(struct tokens *tokens);
 
-/* The `enum scope` bits that a secret grants, or 0. The time taken tells nothing about how near
- * a guess came. */
-unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length);
+/* The `enum scope` bits that a secret grants, or 0. It copies the name of a token that it knows.
+ * The time taken tells nothing about how near a guess came. */
+unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length,
+                       char name[static PRINCIPAL_BYTES]);

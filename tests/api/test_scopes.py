@@ -34,7 +34,7 @@ def test_only_the_creates_need_more_than_the_read_scope(addresses, connect):
         connect(SimpleNamespace(**addresses, token=READER)) as reader,
         connect(SimpleNamespace(**addresses, token="wrong")) as stranger,
     ):
-        for path in DOCUMENT["paths"].values():
+        for path in (item for name, item in DOCUMENT["paths"].items() if "/ledger/" in name):
             operation = path["post"]["operationId"]
             writes = operation.startswith("create_")
             assert path["post"]["security"] == [{"token": ["write" if writes else "read"]}]

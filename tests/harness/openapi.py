@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 from jsonschema import Draft202012Validator
 
@@ -38,14 +39,26 @@ def check_response(response):
     """An httpx hook. A request that the server accepted must be valid too."""
     request = response.request
     method = request.method.lower()
-    if method not in DOCUMENT["paths"].get(request.url.path, {}):
+    path = _template_of(request.url.path)
+    if method not in DOCUMENT["paths"].get(path, {}):
         return
     response.read()
-    responses = operation_at(request.url.path, method)["responses"]
+    operation = operation_at(path, method)
+    responses = operation["responses"]
     described = responses.get(str(response.status_code), responses["default"])["content"]
     _validate(response.content, described[response.headers["Content-Type"]]["schema"])
-    if response.status_code == 200 and method == "post":
-        _validate(request.content, request_schema(request.url.path.rpartition("/")[2]))
+    if response.status_code == 200 and request.content and "requestBody" in operation:
+        body = operation["requestBody"]["content"]["application/json"]
+        _validate(request.content, body["schema"])
+
+
+def _template_of(path):
+    if path in DOCUMENT["paths"]:
+        return path
+    fitting = (
+        each for each in DOCUMENT["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", each), path)
+    )
+    return next(fitting, None)
 
 
 def _validate(body, schema):

@@ -7,7 +7,7 @@
 #include "net/router.h"
 #include "support/unit.h"
 
-enum { SCOPE_ALL = SCOPE_READ | SCOPE_WRITE | SCOPE_ADMIN };
+enum { SCOPE_ALL = SCOPE_READ | SCOPE_WRITE | SCOPE_ADMIN | SCOPE_RAIL };
 
 static struct tokens *load(const char *token, const char *text, struct error *error)
 {
@@ -20,7 +20,8 @@ static struct tokens *load(const char *token, const char *text, struct error *er
 
 static unsigned scopes(const struct tokens *tokens, const char *secret)
 {
-    return tokens_scopes(tokens, secret, strlen(secret));
+    char name[PRINCIPAL_BYTES];
+    return tokens_scopes(tokens, secret, strlen(secret), name);
 }
 
 TEST(each_scope_includes_the_ones_below)

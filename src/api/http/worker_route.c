@@ -63,6 +63,19 @@ struct problem worker_problem_of_database(const struct db_error *error)
     return problem;
 }
 
+uint64_t worker_deadline_ns(const struct exchange *exchange, uint64_t timeout_ns)
+{
+    if (exchange->timeout_ns != 0 && exchange->timeout_ns < timeout_ns) {
+        timeout_ns = exchange->timeout_ns;
+    }
+    return clock_monotonic_ns() + timeout_ns;
+}
+
+const char *worker_principal(const struct worker_call *call)
+{
+    return call->principal != NULL ? json_string_value(call->principal) : "(not UTF-8)";
+}
+
 const char *worker_parameter(const struct worker_call *call, const char *name)
 {
     return json_string_value(json_object_get(call->parameters, name));
@@ -140,6 +153,7 @@ static void finish(struct db_job *queued)
     }
     json_decref(job->call.body);
     json_decref(job->call.parameters);
+    json_decref(job->call.principal);
     free(job->answer);
     free(job);
 }
@@ -181,14 +195,11 @@ static bool read_request(const struct exchange *exchange, struct worker_call *ca
 static void submit(struct exchange *exchange)
 {
     const struct entry *entry = exchange->route->context;
-    uint64_t timeout_ns = entry->routes->deadline_ns;
-    if (exchange->timeout_ns != 0 && exchange->timeout_ns < timeout_ns) {
-        timeout_ns = exchange->timeout_ns;
-    }
     struct job *job = memory_allocate(sizeof *job);
     *job = (struct job){
-        .queued = {.deadline_ns = clock_monotonic_ns() + timeout_ns, .done = finish},
-        .call.route = &entry->route,
+        .queued = {.deadline_ns = worker_deadline_ns(exchange, entry->routes->deadline_ns),
+                   .done = finish},
+        .call = {.route = &entry->route, .principal = json_string(exchange->principal)},
         .exchange = exchange,
     };
     if (read_request(exchange, &job->call) && db_queue_submit(entry->routes->queue, &job->queued)) {

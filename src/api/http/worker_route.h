@@ -23,6 +23,7 @@ struct worker_call {
     const struct worker_route *route;
     json_t *body;       /* An object, which is empty if the request had no body. */
     json_t *parameters; /* The path's and the query's, as strings. */
+    json_t *principal;  /* See worker_principal(). */
 };
 
 struct worker_route {
@@ -56,6 +57,9 @@ const char *worker_parameter(const struct worker_call *call, const char *name);
 bool worker_number_parameter(struct worker_call *call, const char *name, int64_t least,
                              int64_t most, int64_t *value);
 
+/* The name of the caller's token, in UTF-8. */
+const char *worker_principal(const struct worker_call *call);
+
 /* Takes the reference to `answer`. */
 void worker_answer(struct worker_call *call, int http_status, json_t *answer);
 
@@ -63,6 +67,9 @@ void worker_answer(struct worker_call *call, int http_status, json_t *answer);
  * `code` is static. Always false. */
 __attribute__((format(printf, 4, 5))) bool worker_refuse(struct worker_call *call, int http_status,
                                                          const char *code, const char *format, ...);
+
+/* When a call must end that may take `timeout_ns`, or less if its caller asks. */
+uint64_t worker_deadline_ns(const struct exchange *exchange, uint64_t timeout_ns);
 
 /* For routes with a queue of their own: the answer to a job that never ran, and the answer to a
  * failed transaction, whose detail points into `error`. */

@@ -1,6 +1,6 @@
--- Dead letters: the messages that the inbox could not apply and the deliveries that a sink gave
--- up on. They are never pruned.
+-- Dead letters and the inbox.
 
+-- Messages that the inbox could not apply, and deliveries that a sink gave up on. Never pruned.
 CREATE TABLE lastro.dead_letters (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,  -- For paging.
     id uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
@@ -55,9 +55,63 @@ LANGUAGE sql AS $$
             'event_id', event_id, 'event_type', event_type, 'event_key', event_key,
             'reason', reason, 'detail', detail, 'attempts', attempts)::text
         FROM given JOIN stored ON stored.id = fresh_id
-        WHERE source = 'inbox' OR event_type IS DISTINCT FROM 'dead_letter.created'
+        WHERE event_type IS DISTINCT FROM 'dead_letter.created'
         ORDER BY place
     )
     SELECT stored.id::text, stored.id = fresh_id, source, reason, detail
     FROM given JOIN stored USING (fingerprint) ORDER BY place
 $$;
+
+-- A letter as the API shows it, without its payload.
+CREATE FUNCTION lastro.describe_dead_letter(letter lastro.dead_letters) RETURNS json
+LANGUAGE sql STABLE AS $$
+    SELECT json_build_object(
+        'id', letter.id, 'state', letter.state, 'source', letter.source, 'target', letter.target,
+        'event_id', letter.event_id, 'event_type', letter.event_type, 'event_key', letter.event_key,
+        'reason', letter.reason, 'detail', letter.detail, 'attempts', letter.attempts,
+        'payload_bytes', octet_length(letter.payload),
+        'created_at', to_char(letter.created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
+        'closed_at', to_char(letter.closed_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
+        'closed_by', letter.closed_by, 'note', letter.note)
+$$;
+
+-- One row for each message that the inbox has applied, committed with its effect and kept for ever.
+CREATE TABLE lastro.inbox_receipts (
+    id text COLLATE "C",
+    event text COLLATE "C",
+    digest bytea NOT NULL,  -- A version byte, then a hash of the content.
+    received_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (id, event)
+);
+
+-- Takes a receipt for each id, and returns those that already had one. Callers give the ids sorted,
+-- so that two batches cannot wait for each other.
+CREATE FUNCTION lastro.claim_inbox(kind text, ids text[], digests bytea[])
+RETURNS TABLE (place bigint, is_same boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    claimed text[];
+BEGIN
+    WITH taken AS (
+        INSERT INTO lastro.inbox_receipts (id, event, digest) SELECT unnest(ids), kind, unnest(digests)
+        ON CONFLICT DO NOTHING RETURNING id
+    )
+    SELECT coalesce(array_agg(id), '{}') INTO claimed FROM taken;
+    -- A statement of its own, to see the receipts whose commit the insert waited for.
+    IF cardinality(claimed) < cardinality(ids) THEN
+        RETURN QUERY
+        SELECT given.place - 1, given.digest = (SELECT digest FROM lastro.inbox_receipts
+                                                WHERE id = given.id AND event = kind)
+        FROM unnest(ids, digests) WITH ORDINALITY AS given (id, digest, place)
+        WHERE given.id NOT IN (SELECT unnest(claimed));
+    END IF;
+END
+$$;
+
+-- How often a message, by the SHA-256 of its bytes, has met an error that the catalogue lacks.
+CREATE TABLE lastro.inbox_attempts (
+    fingerprint bytea PRIMARY KEY,
+    attempts bigint NOT NULL,
+    charged_at timestamptz NOT NULL
+);
+CREATE INDEX inbox_attempts_by_age ON lastro.inbox_attempts (charged_at);

@@ -1,0 +1,41 @@
+/* For commands that operate a running `lastro serve` through its HTTP API, which works as well for
+ * a private database as for a shared one, and puts the token's name on the record. */
+#pragma once
+
+#include <curl/curl.h>
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "cli/command.h"
+
+struct client {
+    CURL *handle;
+    struct curl_slist *headers;
+    struct buffer base;
+    long status; /* Of the latest answer, or 0 if none came. */
+};
+
+/* Opens a client from the settings of SETTINGS_CLIENT, runs `action` and closes it. */
+enum exit_code client_run(const struct settings *settings,
+                          enum exit_code (*action)(struct client *client,
+                                                   const struct settings *settings,
+                                                   struct error *error),
+                          struct error *error);
+
+/* Returns the answer, or NULL with the server's problem in `error`, which is safe to print. Takes
+ * the reference to `body`, which may be NULL. */
+json_t *client_call(struct client *client, const char *method, const char *target, json_t *body,
+                    struct error *error);
+
+/* Appends `prefix` and the percent-encoded `text`, unless that is NULL. */
+void client_append_encoded(struct buffer *target, const char *prefix, const char *text);
+
+/* Appends outside bytes so that a terminal only shows them: all but ASCII and Latin letters that
+ * print become \xNN. Leaves a terminator. */
+void client_append_printable(struct buffer *out, const void *bytes, size_t size);
+
+/* Prints a member of an object in that way, padded to `width`. Null is a dash. */
+void client_print_member(const json_t *object, const char *name, int width);
+
+/* Prints a line of JSON in ASCII. */
+void client_print_json(const json_t *value);

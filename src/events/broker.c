@@ -8,6 +8,7 @@
 #include "net/address.h"
 
 enum { SERVERS_MAX = 16, URL_BYTES_MAX = 4096, SUBJECT_BYTES_MAX = 256, TIMEOUT_MS = 3000 };
+enum { BUFFER_BYTES = 128 * 1024 };
 
 struct servers {
     char text[URL_BYTES_MAX];
@@ -128,6 +129,7 @@ static natsOptions *make_options(const struct settings *settings, struct error *
     }
     natsOptions_SetServers(options, servers.urls, servers.count);
     natsOptions_SetAllowReconnect(options, false);
+    natsOptions_SetIOBufSize(options, BUFFER_BYTES);
     natsOptions_SetTimeout(options, TIMEOUT_MS);
     natsOptions_SetWriteDeadline(options, TIMEOUT_MS);
     natsOptions_SetPingInterval(options, 2 * TIMEOUT_MS);

@@ -221,6 +221,8 @@ struct jetstream *jetstream_start(const char *database_url, const struct setting
         database_url, JETSTREAM_SINK, follow, .finish = step_down, .context = sink});
     sink->retrier = db_task_create(&(struct db_task_options){
         database_url, "jetstream_retry", jetstream_retry_step, .context = &sink->retry});
+    dead_letter_source_add(
+        &(struct dead_letter_source){JETSTREAM_SINK, .requeue = jetstream_retry_requeue});
     event_relay_subscribe(relay, wake, sink->follower);
     db_task_start(sink->follower);
     db_task_start(sink->retrier);

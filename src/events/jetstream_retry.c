@@ -15,6 +15,7 @@ enum { BATCH_MAX = 1024, POLL_MS = 1000, DELAY_MS_MAX = 600000, REPLAY = 6, ATTE
 
 struct outcomes {
     struct db_array done, failed, delays_ms;
+    struct dead_letter_batch letters;
 };
 
 /* Doubles with each attempt. Half of it is left to chance. */
@@ -25,9 +26,36 @@ static int64_t choose_delay_ms(const struct settings *settings, int64_t attempts
     return half_ms + randombytes_uniform(half_ms + 1);
 }
 
+static void give_up(struct outcomes *outcomes, const struct publication *publication,
+                    int64_t attempts)
+{
+    const struct event *event = &publication->event;
+    char id[UUID_TEXT_BYTES];
+    char position[U128_TEXT_BYTES];
+    uuid_to_text(event->id, id);
+    u128_format((u128)event->position, position);
+    dead_letters_add(&outcomes->letters, &(struct dead_letter){
+                                             .source = JETSTREAM_SINK,
+                                             .target = position,
+                                             .event_id = id,
+                                             .event_type = event->type,
+                                             .event_key = event->key,
+                                             .reason = "attempts_exhausted",
+                                             .detail = publication->failure,
+                                             .attempts = attempts,
+                                             .payload = event->payload,
+                                             .payload_size = event->payload_size,
+                                         });
+    db_array_add_integer(&outcomes->done, event->position);
+}
+
 static void note_failure(const struct jetstream_retry *retry, struct outcomes *outcomes,
                          const struct publication *publication, int64_t attempts)
 {
+    if ((uint64_t)attempts >= retry->settings->nats_publish_attempts) {
+        give_up(outcomes, publication, attempts);
+        return;
+    }
     if (outcomes->failed.count == 0) {
         LOG(LOG_WARNING, "publish_failed", LOG_NUMBER("position", publication->event.position),
             LOG_TEXT("type", publication->event.type), LOG_NUMBER("attempts", attempts),
@@ -57,7 +85,10 @@ static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t f
     db_array_release(&outcomes.done);
     db_array_release(&outcomes.failed);
     db_array_release(&outcomes.delays_ms);
-    return db_commit(transaction);
+    dead_letters_store(transaction, retry->relay, &outcomes.letters);
+    bool settled = db_commit(transaction);
+    dead_letters_release(&outcomes.letters);
+    return settled;
 }
 
 static bool send_due(const struct jetstream_retry *retry, struct db *db, int64_t fence)
@@ -92,4 +123,17 @@ uint32_t jetstream_retry_step(struct db *db, void *context)
         return (uint32_t)wait_ms;
     }
     return send_due(retry, db, fence) ? 0 : POLL_MS;
+}
+
+bool jetstream_retry_requeue(struct db_transaction *transaction, const struct dead_letter *letter,
+                             void *context, struct error *refusal)
+{
+    (void)context;
+    (void)refusal;
+    DB_QUEUE(transaction, NULL, "SELECT FROM lastro.sinks WHERE name = $1 FOR UPDATE",
+             DB_TEXT(JETSTREAM_SINK));
+    DB_QUEUE(transaction, NULL, sql_events_jetstream_requeue, DB_TEXT(letter->target),
+             DB_TEXT(letter->event_id), DB_TEXT(letter->event_type), DB_TEXT(letter->event_key),
+             DB_BYTES(letter->payload, letter->payload_size));
+    return true;
 }

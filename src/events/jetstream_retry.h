@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "events/dead_letter.h"
 #include "events/publisher.h"
 #include "events/relay.h"
 
@@ -17,3 +18,7 @@ struct jetstream_retry {
 
 /* A db_task's step, whose context is a struct jetstream_retry. */
 uint32_t jetstream_retry_step(struct db *db, void *context);
+
+/* A dead letter's target is its event's position. Replaying it sets the event aside again. */
+bool jetstream_retry_requeue(struct db_transaction *transaction, const struct dead_letter *letter,
+                             void *context, struct error *refusal);

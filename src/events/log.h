@@ -19,7 +19,7 @@ struct event {
     size_t payload_size;
 };
 
-/* Reads up to `most` events after a position, in order. It stops early at about 4 MiB. */
+/* Reads up to `most` events after a position, in order. It stops short of 4 MiB. */
 bool event_log_read(struct db *db, int64_t after, uint32_t most, struct db_rows *rows);
 
 /* One of those rows, or of any that start with the columns of lastro.events. */

@@ -1,6 +1,9 @@
-/* A key's events go out back to back, each naming the one before it as the stream's expected last
- * message. So if one is refused or lost, the server refuses all behind it, and a busy key need not
- * wait a round trip for each event. */
+/* Messages go out back to back, each naming the one before it as the stream's expected last
+ * message. If one is refused or lost, the server refuses all behind it, so nothing waits a round
+ * trip and nothing overtakes.
+ *
+ * A batch is first tried as one such chain, whose last acknowledgement vouches for all of it. If
+ * that shows anything amiss, each key becomes a chain of its own, and every message is answered. */
 #include "events/publisher.h"
 
 #include <jansson.h>
@@ -13,7 +16,8 @@
 #include "events/outbox.h"
 
 enum {
-    RUN_MAX = 256, /* Another publisher that cuts into a run has the rest of it sent again. */
+    RUN_MAX = 256,  /* Another publisher that cuts into a run has the rest of it sent again. */
+    CHAIN_MIN = 32, /* A shorter batch would not repay the extra round trip. */
     SILENCE_MS = 3000,
     LOOK_MS = 5,
     MESSAGE_ID_BYTES = UUID_TEXT_BYTES + U128_TEXT_BYTES,
@@ -21,6 +25,7 @@ enum {
 };
 
 #define NONE UINT32_MAX
+#define CHAIN_PAUSE_NS (10 * NS_PER_S)
 #define LOG_INTERVAL_NS (10 * NS_PER_S)
 
 struct publisher {
@@ -32,6 +37,7 @@ struct publisher {
     char inbox[INBOX_BYTES];
     size_t inbox_length;
     uint64_t logged_ns;
+    uint64_t chain_again_ns; /* What broke a chain is likely to break the next. */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
     struct metric *denials, *stored, *failed;
 
@@ -44,6 +50,7 @@ struct publisher {
     uint32_t key_count;
     uint64_t first_token; /* Replies to earlier rounds have lower ones. */
     uint32_t unanswered;
+    uint64_t sequence; /* In the stream, by the latest acknowledgement; 0 for a duplicate. */
     struct error trouble;
 };
 
@@ -198,6 +205,7 @@ static natsStatus set_headers(natsMsg *message, const struct publication *public
     return status ? status : set_text_header(message, "Lastro-Key", publication->event.key);
 }
 
+/* Asks for an answer if the publication is marked as sent. */
 static natsStatus send_one(struct publisher *publisher, uint32_t index, const char *subject,
                            char message_id[static MESSAGE_ID_BYTES])
 {
@@ -206,8 +214,9 @@ static natsStatus send_one(struct publisher *publisher, uint32_t index, const ch
     memcpy(reply, publisher->inbox, publisher->inbox_length);
     u128_format(publisher->first_token + index, reply + publisher->inbox_length);
     natsMsg *message = NULL;
-    natsStatus status = natsMsg_Create(&message, subject, reply, publication->event.payload,
-                                       (int)publication->event.payload_size);
+    natsStatus status =
+        natsMsg_Create(&message, subject, publication->state == PUBLICATION_SENT ? reply : NULL,
+                       publication->event.payload, (int)publication->event.payload_size);
     status = status ? status : set_headers(message, publication, message_id);
     status = status ? status : natsConnection_PublishMsg(publisher->connection, message);
     natsMsg_Destroy(message);
@@ -233,6 +242,7 @@ static bool send_run(struct publisher *publisher, uint32_t index)
             break;
         }
         run_rule = rule;
+        publication->state = PUBLICATION_SENT;
         natsStatus status = send_one(publisher, index, subject, message_id);
         if (status == NATS_MAX_PAYLOAD) {
             fail(publication, "the message is larger than the server's max_payload");
@@ -241,7 +251,6 @@ static bool send_run(struct publisher *publisher, uint32_t index)
         if (status != NATS_OK) {
             return broker_fail(status, "cannot publish", &publisher->trouble);
         }
-        publication->state = PUBLICATION_SENT;
         publisher->unanswered++;
     }
     return true;
@@ -283,6 +292,9 @@ static bool read_reply(struct publisher *publisher, const natsMsg *reply)
         strstr(text, "\"error\":")) {
         return read_refusal(publisher, &publisher->publications[index], reply);
     }
+    const char *sequence = strstr(text, "\"seq\":");
+    bool fresh = sequence != NULL && strstr(text, "\"duplicate\":") == NULL;
+    publisher->sequence = fresh ? strtoull(strchr(sequence, ':') + 1, NULL, 10) : 0;
     publisher->publications[index].state = PUBLICATION_STORED;
     return true;
 }
@@ -292,6 +304,11 @@ static bool read_reply(struct publisher *publisher, const natsMsg *reply)
 static bool collect_replies(struct publisher *publisher, int64_t denials_before,
                             const char **silence)
 {
+    /* Left to itself, libnats would wait a millisecond for more to send. */
+    natsStatus flushed = natsConnection_FlushTimeout(publisher->connection, SILENCE_MS);
+    if (flushed != NATS_OK) {
+        return broker_fail(flushed, "cannot publish", &publisher->trouble);
+    }
     bool working = true;
     int64_t strays = 0;
     int64_t denied = 0;
@@ -353,17 +370,77 @@ static bool send_round(struct publisher *publisher)
     for (uint32_t key = 0; working && key < publisher->key_count; key++) {
         working = send_run(publisher, publisher->fronts[key]);
     }
-    /* Left to itself, libnats would wait a millisecond for more. */
-    natsStatus status =
-        working ? natsConnection_FlushTimeout(publisher->connection, SILENCE_MS) : NATS_OK;
     const char *silence = NULL;
-    working = working &&
-              (status == NATS_OK || broker_fail(status, "cannot publish", &publisher->trouble)) &&
-              collect_replies(publisher, denials, &silence) &&
+    working = working && collect_replies(publisher, denials, &silence) &&
               (publisher->unanswered == 0 || find_stream(publisher));
     publisher->first_token += publisher->count;
     bool moved = advance_keys(publisher, working ? silence : NULL);
     return working && (moved || error_set(&publisher->trouble, "JetStream takes nothing"));
+}
+
+/* Sends publications as links of a chain, and returns the stream's sequence number for the last,
+ * if it was newly stored, or else 0. */
+static uint64_t extend_chain(struct publisher *publisher, const uint32_t *indexes, uint32_t count,
+                             char message_id[static MESSAGE_ID_BYTES])
+{
+    int64_t denials = metric_value(publisher->denials);
+    struct publication *last = &publisher->publications[indexes[count - 1]];
+    last->state = PUBLICATION_SENT;
+    publisher->unanswered = 1;
+    publisher->sequence = 0;
+    natsStatus status = NATS_OK;
+    for (uint32_t i = 0; i < count && status == NATS_OK; i++) {
+        char subject[SUBJECT_TEXT_BYTES];
+        subjects_choose(publisher->subjects, publisher->publications[indexes[i]].event.type,
+                        subject);
+        status = send_one(publisher, indexes[i], subject, message_id);
+    }
+    const char *silence;
+    if (status == NATS_OK) {
+        collect_replies(publisher, denials, &silence);
+    }
+    publisher->first_token += publisher->count;
+    last->state = PUBLICATION_WAITING;
+    return publisher->sequence;
+}
+
+/* The first message goes alone. Once it is newly stored, nothing that an earlier try left at the
+ * end of the stream can pass for a link. */
+static bool send_as_chain(struct publisher *publisher)
+{
+    uint32_t *indexes = arena_allocate(&publisher->arena, publisher->count * sizeof *indexes);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < publisher->count; i++) {
+        if (publisher->publications[i].state != PUBLICATION_HELD) {
+            indexes[count++] = i;
+        }
+    }
+    if (count < CHAIN_MIN || clock_monotonic_ns() < publisher->chain_again_ns) {
+        return false;
+    }
+    char message_id[MESSAGE_ID_BYTES] = "";
+    uint64_t first = extend_chain(publisher, indexes, 1, message_id);
+    if (first == 0) {
+        return false;
+    }
+    if (extend_chain(publisher, indexes + 1, count - 1, message_id) != first + count - 1) {
+        publisher->chain_again_ns = clock_monotonic_ns() + CHAIN_PAUSE_NS;
+        return false;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        publisher->publications[indexes[i]].state = PUBLICATION_STORED;
+    }
+    return true;
+}
+
+static bool send_by_key(struct publisher *publisher)
+{
+    group_by_key(publisher);
+    bool working = true;
+    while (working && publisher->key_count > 0) {
+        working = send_round(publisher);
+    }
+    return working;
 }
 
 bool publisher_send(struct publisher *publisher, struct publication *publications, uint32_t count)
@@ -374,11 +451,7 @@ bool publisher_send(struct publisher *publisher, struct publication *publication
     arena_release(&publisher->arena);
     publisher->publications = publications;
     publisher->count = count;
-    group_by_key(publisher);
-    bool working = true;
-    while (working && publisher->key_count > 0) {
-        working = send_round(publisher);
-    }
+    bool working = send_as_chain(publisher) || send_by_key(publisher);
     int64_t states[PUBLICATION_SENT + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         states[publications[i].state]++;

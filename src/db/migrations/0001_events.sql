@@ -117,26 +117,27 @@ $$;
 -- The committed outbox rows with the lowest numbers. Planner statistics mean little for a table
 -- that swings between empty and huge, so the functions that call this pin their plans.
 CREATE FUNCTION lastro.outbox_front(unseen int8multirange, most bigint)
-RETURNS TABLE (place tid, number bigint, created_at timestamptz, size integer)
+RETURNS TABLE (number bigint, created_at timestamptz, size integer)
 LANGUAGE sql STABLE AS $$
     SELECT found.*
     FROM unnest(unseen) AS span, LATERAL (
-        SELECT ctid, number, created_at, octet_length(payload) FROM lastro.outbox
+        SELECT number, created_at, octet_length(payload) FROM lastro.outbox
         WHERE number >= lower(span) AND number < upper(span) ORDER BY number LIMIT most
     ) AS found
     ORDER BY number LIMIT most
 $$;
 
--- Moves up to `most` events, or about 4 MiB, to the log. It must be alone in its transaction.
+-- Moves up to `most` events, or 4 MiB, to the log. It must be alone in its transaction.
 CREATE FUNCTION lastro.sequence_events(most bigint, OUT head bigint, OUT moved bigint, OUT more boolean)
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off
 SET plan_cache_mode = force_generic_plan SET work_mem = '32MB' AS $$
 DECLARE
     step lastro.sequencer_steps;
     highest_seen bigint;
     oldest_running xid8;
-    places tid[];
     taken int8multirange;
+    bytes bigint;
+    run int8range;
 BEGIN
     PERFORM pg_advisory_xact_lock(1819505778, 2);
     SELECT * INTO step FROM lastro.sequencer_steps AS steps ORDER BY steps.head DESC LIMIT 1;
@@ -149,28 +150,26 @@ BEGIN
     END IF;
     oldest_running := pg_snapshot_xmin(pg_current_snapshot());
 
-    -- One snapshot for all ranges: whoever sees an event sees the earlier ones of its key.
-    WITH front AS (
-        SELECT place, number, number - row_number() OVER earlier AS run,
-               sum(size) OVER earlier - size AS bytes_before
-        FROM lastro.outbox_front(step.unseen, most)
-        WINDOW earlier AS (ORDER BY number ROWS UNBOUNDED PRECEDING)
-    ), chosen AS (
-        SELECT * FROM front WHERE bytes_before < 4194304
-    )
-    SELECT (SELECT array_agg(place) FROM chosen), range_agg(span),
-           (SELECT count(*) = most OR max(bytes_before) >= 4194304 FROM front)
-    INTO places, taken, more
-    FROM (SELECT int8range(min(number), max(number), '[]') AS span FROM chosen GROUP BY run) AS runs;
-    moved := coalesce(cardinality(places), 0);
+    LOOP
+        -- One snapshot for all ranges: whoever sees an event sees the earlier ones of its key.
+        SELECT count(*), sum(size), range_agg(int8range(number, number + 1)) INTO moved, bytes, taken
+        FROM lastro.outbox_front(step.unseen, most);
+        EXIT WHEN moved <= 1 OR bytes <= 4194304;
+        most := least(moved / 2, moved * 4194304 / bytes + 1);
+    END LOOP;
+    more := moved = most;
     IF moved = 0 THEN
         RETURN;
     END IF;
 
-    WITH gone AS (DELETE FROM lastro.outbox WHERE ctid = ANY (places) RETURNING *)
-    INSERT INTO lastro.events
-    SELECT head + row_number() OVER (ORDER BY number), created_at, id, type, key, payload FROM gone;
-    head := head + moved;
+    FOR run IN SELECT unnest(taken) LOOP
+        WITH gone AS (
+            DELETE FROM lastro.outbox WHERE number >= lower(run) AND number < upper(run) RETURNING *
+        )
+        INSERT INTO lastro.events
+        SELECT number + (head + 1 - lower(run)), created_at, id, type, key, payload FROM gone;
+        head := head + upper(run) - lower(run);
+    END LOOP;
     step.unseen := step.unseen - taken;
 
     -- Forgets the numbers of transactions that rolled back.
@@ -188,25 +187,34 @@ BEGIN
 END
 $$;
 
--- Up to `most` events after a position, or about 4 MiB of them.
-CREATE FUNCTION lastro.read_events(after bigint, most bigint) RETURNS SETOF lastro.events
-LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
-SET plan_cache_mode = force_generic_plan SET work_mem = '32MB' AS $$
+-- How many of the `most` events after a position fit in 4 MiB. The first always does.
+CREATE FUNCTION lastro.events_that_fit(after bigint, most bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    bytes bigint;
 BEGIN
-    RETURN QUERY
-    SELECT position, created_at, id, type, key, payload
-    FROM (
-        SELECT *, sum(octet_length(payload)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS bytes
-        FROM lastro.events WHERE position > after ORDER BY position LIMIT most
-    ) AS found
-    WHERE bytes - octet_length(payload) < 4194304;
+    LOOP
+        SELECT count(*), sum(octet_length(payload)) INTO most, bytes
+        FROM (SELECT payload FROM lastro.events WHERE position > after ORDER BY position LIMIT most) AS front;
+        EXIT WHEN most <= 1 OR bytes <= 4194304;
+        most := least(most / 2, most * 4194304 / bytes + 1);
+    END LOOP;
+    RETURN most;
 END
+$$;
+
+-- In plain SQL, so that rows go straight from the table to the caller.
+CREATE FUNCTION lastro.read_events(after bigint, most bigint) RETURNS SETOF lastro.events
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM lastro.events WHERE position > after
+    ORDER BY position LIMIT (SELECT lastro.events_that_fit(after, most))
 $$;
 
 -- Deletes up to `most` of the oldest events, stopping at the first that is too young or that some
 -- sink needs. With no sink at all, nothing has been delivered and nothing is deleted.
 CREATE FUNCTION lastro.prune_events(retention interval, most bigint) RETURNS bigint
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     pruned bigint;
     through bigint;
@@ -317,7 +325,7 @@ $$;
 -- what each sink has yet to deal with.
 CREATE FUNCTION lastro.event_backlog()
 RETURNS TABLE (sink text, events bigint, oldest timestamptz)
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 DECLARE
     step lastro.sequencer_steps;
 BEGIN
@@ -338,7 +346,11 @@ $$;
 CREATE TABLE lastro.jetstream_waiting (
     position bigint PRIMARY KEY,
     key text COLLATE "C" NOT NULL,
-    replay bigint NOT NULL
+    replay bigint NOT NULL,
+    -- For a dead letter that is being replayed, whose event may have left the log.
+    id uuid,
+    type text,
+    payload text
 );
 CREATE INDEX ON lastro.jetstream_waiting (key, position);
 
@@ -362,7 +374,7 @@ $$;
 
 -- This and jetstream_settle() take turns by locking the sink's row.
 CREATE FUNCTION lastro.jetstream_set_aside(positions bigint[], replays bigint[]) RETURNS bigint
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
     PERFORM FROM lastro.sinks WHERE name = 'jetstream' FOR UPDATE;
     WITH added AS (
@@ -378,7 +390,7 @@ $$;
 
 -- Removes the events that are done with, and charges an attempt to the keys of those that failed.
 CREATE FUNCTION lastro.jetstream_settle(done bigint[], failed bigint[], delays_ms bigint[])
-RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     moved text[];
 BEGIN

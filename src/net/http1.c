@@ -225,7 +225,7 @@ static void pass_milestone(struct http1 *http1)
     if (request->phase == REQUEST_ANSWERED) {
         forget_request(http1);
     } else {
-        request_end_body(request);
+        request_end_body(request, NULL, 0);
     }
 }
 

@@ -2,15 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/metrics.h"
-#include "net/pool.h"
 
 struct request *request_create(struct peer *peer)
 {
-    struct request *request = pool_allocate(sizeof *request);
+    struct request *request = memory_allocate(sizeof *request);
     memset(request, 0, offsetof(struct request, arena_memory));
     request->peer = peer;
     request->started_ms = peer_now_ms(peer);
@@ -40,7 +41,7 @@ void request_destroy(struct request *request)
     buffer_release(&request->body);
     buffer_release(&request->fields);
     buffer_release(&request->reply);
-    pool_free(request);
+    free(request);
 }
 
 bool request_is_open_ended(const struct request *request)
@@ -219,26 +220,41 @@ void request_add_body(struct request *request, const uint8_t *bytes, size_t size
     }
 }
 
-void request_end_body(struct request *request)
+static void handle_whole(struct request *request, const uint8_t *body, size_t size)
 {
+    if (!request->grpc) {
+        handle(request, body, size);
+    } else if (size >= GRPC_PREFIX_BYTES && !check_prefix(request, body)) {
+        return;
+    } else if (size >= GRPC_PREFIX_BYTES && framed_size(body) == size) {
+        handle(request, body + GRPC_PREFIX_BYTES, size - GRPC_PREFIX_BYTES);
+    } else {
+        request_refuse(request, REFUSAL_MALFORMED, "the call must carry exactly one whole message");
+    }
+}
+
+void request_end_body(struct request *request, const uint8_t *bytes, size_t size)
+{
+    if (request->phase == REQUEST_BODY && request->body.size == 0) {
+        /* The usual case: all of it came at once, and is used where it lies. */
+        if (check_size(request, size)) {
+            handle_whole(request, bytes, size);
+        }
+        return;
+    }
+    request_add_body(request, bytes, size);
     if (request->phase == REQUEST_ANSWERED) {
         return;
     }
     struct buffer body = request->body;
     request->body = (struct buffer){0};
-    if (request->exchange.route->kind == ROUTE_GRPC_STREAM) {
-        if (body.size > 0) {
-            request_refuse(request, REFUSAL_MALFORMED, "the stream ends inside a message");
-        } else {
-            request_abandon(request);
-            http2_send_grpc(request, NULL);
-        }
-    } else if (!request->grpc) {
-        handle(request, body.data, body.size);
-    } else if (body.size >= GRPC_PREFIX_BYTES && framed_size(body.data) == body.size) {
-        handle(request, body.data + GRPC_PREFIX_BYTES, body.size - GRPC_PREFIX_BYTES);
+    if (request->exchange.route->kind != ROUTE_GRPC_STREAM) {
+        handle_whole(request, body.data, body.size);
+    } else if (body.size > 0) {
+        request_refuse(request, REFUSAL_MALFORMED, "the stream ends inside a message");
     } else {
-        request_refuse(request, REFUSAL_MALFORMED, "the call must carry exactly one whole message");
+        request_abandon(request);
+        http2_send_grpc(request, NULL);
     }
     buffer_release(&body);
 }

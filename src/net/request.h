@@ -14,7 +14,7 @@ enum {
     REQUEST_HEAD_BYTES_MAX = 16 * 1024,
     REQUEST_BODY_BYTES_MAX = 8 * 1024 * 1024,
     REQUEST_OPEN_BODY_BYTES_MAX = 64 * 1024, /* On a route that needs no token. */
-    REQUEST_OVERHEAD_BYTES = 2048,           /* This struct and nghttp2's for the stream. */
+    REQUEST_OVERHEAD_BYTES = 2048,           /* This struct, and an error's fields. */
     GRPC_PREFIX_BYTES = 5,
 };
 
@@ -36,6 +36,20 @@ struct request_head {
     bool is_grpc; /* By its content type. */
 };
 
+struct request_stream {
+    uint32_t id; /* 0 once it has closed. */
+    uint32_t window_consumed;
+    struct request *next_in_bucket;
+    struct list waiting_link;
+    uint64_t body_bytes;
+    int64_t window_change; /* What we may send, beyond the peer's initial window. */
+    size_t reply_sent;
+    bool has_length;
+    bool responding; /* A gRPC call's opening headers have been written. */
+    bool replied;    /* So has the end of the reply. */
+    bool untaken;    /* It is counted among its connection's untaken answers. */
+};
+
 struct request {
     struct exchange exchange;
     struct list link;
@@ -52,12 +66,8 @@ struct request {
     struct buffer fields; /* An error's headers or trailers: name, NUL, value, NUL, and so on. */
 
     /* HTTP/2 only. */
-    int32_t stream;  /* 0 once the stream has closed. */
-    bool responding; /* The response's headers have been submitted. */
-    bool deferred;   /* nghttp2 is waiting to be told of more to send. */
-    bool counted;    /* Among its connection's untaken answers. */
-    struct buffer reply;
-    size_t reply_sent;
+    struct request_stream stream;
+    struct buffer reply; /* What flow control is holding back. */
 
     _Alignas(16) uint8_t arena_memory[640]; /* Enough for a call with a few events. */
 };
@@ -83,9 +93,9 @@ bool request_admit(struct request *request);
 /* Admits the request and gets ready for its body, or refuses it. */
 void request_end_head(struct request *request);
 
-/* These two do nothing to a request that has been answered. */
+/* These two do nothing to a request that has been answered. The second takes the last bytes. */
 void request_add_body(struct request *request, const uint8_t *bytes, size_t size);
-void request_end_body(struct request *request);
+void request_end_body(struct request *request, const uint8_t *bytes, size_t size);
 
 /* Answers with one of the transport's own errors, abandoning the handler if there is one. */
 __attribute__((format(printf, 3, 4))) void

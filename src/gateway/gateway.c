@@ -219,7 +219,7 @@ uint64_t gateway_step(struct gateway *gateway, uint64_t now_ns)
     metric_set(gateway->metrics.bytes, (int64_t)gateway->total.bytes);
     uint64_t next_ns = alarms_next_ns(&gateway->alarms);
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        uint64_t lane_ns = lane_finish_step(&gateway->lanes[i]);
+        uint64_t lane_ns = lane_finish_step(&gateway->lanes[i], now_ns);
         next_ns = lane_ns < next_ns ? lane_ns : next_ns;
     }
     return next_ns;

@@ -14,10 +14,14 @@
 #define HEARTBEAT_NS NS_PER_S
 
 /* While the other lane is in use, a yielding lane rests after each round for a multiple of the
- * time that the round took. */
+ * time that the round took. A small round's time is mostly waiting, and a large one's is work that
+ * held up every replica, so the multiple grows from a half by one for each so many records. */
 #define IN_USE_NS (100 * NS_PER_MS)
-#define REST_MAX_NS (50 * NS_PER_MS)
-enum { REST_FACTOR = 2 };
+#define REST_MAX_NS (120 * NS_PER_MS)
+enum { RECORDS_PER_REST = 1000 };
+
+/* About how many rounds make up a lane's usual time. */
+enum { USUAL_ROUNDS = 16 };
 
 /* The official client first resends after 600 ms. Round after round that slow means that first
  * attempts go to the wrong replica. */
@@ -130,9 +134,12 @@ static void finish_round(struct lane *lane, uint64_t now_ns)
     uint64_t took_ns = now_ns - lane->waiting_since_ns;
     const struct lane *other = lane->options.yields_to;
     if (other != NULL && now_ns < other->used_ns + IN_USE_NS) {
-        uint64_t rest_ns = took_ns * REST_FACTOR;
+        uint64_t rest_ns =
+            took_ns / 2 + took_ns * round_records(lane->rounds[0]) / RECORDS_PER_REST;
         lane->resume_ns = now_ns + (rest_ns < REST_MAX_NS ? rest_ns : REST_MAX_NS);
     }
+    lane->usual_ns += took_ns / USUAL_ROUNDS - lane->usual_ns / USUAL_ROUNDS;
+    lane->stalled = took_ns > 2 * lane->usual_ns;
     lane->slow_rounds = took_ns >= RESEND_FLOOR_NS ? lane->slow_rounds + 1 : 0;
     if (lane->slow_rounds == SLOW_ROUNDS_TO_WARN) {
         LOG(LOG_WARNING, "ledger_always_slow", LOG_TEXT("lane", lane->options.name),
@@ -210,9 +217,21 @@ static void fill_round(struct lane *lane, struct round *round, uint64_t now_ns)
     }
 }
 
+/* When the lane may next send. Beside a busy lane, a yielding one leaves only straight behind a
+ * round of the other's, and not just after a stall: bulk work that meets the ledger's pauses for
+ * compaction adds to the wait of the very calls that already wait longest. */
+static uint64_t turn_ns(const struct lane *lane, uint64_t now_ns)
+{
+    const struct lane *other = lane->options.yields_to;
+    bool gives_way = other != NULL && other->packets_out > 0 &&
+                     (other->used_ns < now_ns || other->stalled) &&
+                     other->used_ns + IN_USE_NS > lane->resume_ns;
+    return gives_way ? other->used_ns + IN_USE_NS : lane->resume_ns;
+}
+
 void lane_dispatch(struct lane *lane, uint64_t now_ns)
 {
-    if (!lane->ready || lane->packets_out > 0 || now_ns < lane->resume_ns) {
+    if (!lane->ready || lane->packets_out > 0 || now_ns < turn_ns(lane, now_ns)) {
         return;
     }
     struct round *round = lane->rounds[1];
@@ -260,7 +279,7 @@ uint64_t lane_silence_ns(const struct lane *lane, uint64_t now_ns)
     return now_ns - since_ns;
 }
 
-uint64_t lane_finish_step(struct lane *lane)
+uint64_t lane_finish_step(struct lane *lane, uint64_t now_ns)
 {
     metric_set(lane->metrics.queued, lane->queue.length);
     metric_set(lane->metrics.up, lane->ready);
@@ -272,5 +291,6 @@ uint64_t lane_finish_step(struct lane *lane)
     if (!lane->ready || lane->packets_out > 0) {
         return CLOCK_NEVER; /* The ledger wakes the gateway. */
     }
-    return lane->queue.length > 0 ? lane->resume_ns : lane->heartbeat_ns;
+    uint64_t next_ns = turn_ns(lane, now_ns);
+    return lane->queue.length > 0 || next_ns > lane->heartbeat_ns ? next_ns : lane->heartbeat_ns;
 }

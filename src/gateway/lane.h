@@ -38,6 +38,8 @@ struct lane {
     uint64_t heard_ns;         /* When the ledger last answered. */
     uint64_t used_ns;          /* When a caller's events last went out. */
     uint64_t resume_ns;        /* The end of a pause in favour of the other lane. */
+    uint64_t usual_ns;         /* A moving average of the time that rounds take. */
+    bool stalled;              /* The last round took over twice that. */
     uint32_t slow_rounds;
     bool heartbeat_out;
     uint64_t heartbeat_ns;
@@ -73,4 +75,4 @@ uint64_t lane_silence_ns(const struct lane *lane, uint64_t now_ns);
 void lane_note_failure(struct lane *lane, uint64_t now_ns);
 
 /* Updates the lane's gauges, and returns when it next needs a step. */
-uint64_t lane_finish_step(struct lane *lane);
+uint64_t lane_finish_step(struct lane *lane, uint64_t now_ns);

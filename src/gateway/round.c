@@ -78,6 +78,17 @@ void round_pack(struct round *round)
     }
 }
 
+uint32_t round_records(const struct round *round)
+{
+    uint32_t records = 0;
+    for (uint32_t i = 0; i < round->packet_count; i++) {
+        const struct ledger_request *request = &round->packets[i].request;
+        bool is_query = ledger_operations[request->operation].kind == LEDGER_QUERY;
+        records += is_query ? request->result_count : request->event_count;
+    }
+    return records;
+}
+
 void round_pack_heartbeat(struct round *round)
 {
     static const u128 no_account = 0;

@@ -48,3 +48,6 @@ void round_pack(struct round *round);
 
 /* Makes an empty round a lookup of one id that nobody waits for. */
 void round_pack_heartbeat(struct round *round);
+
+/* How many records the ledger handled, once the whole round is back. */
+uint32_t round_records(const struct round *round);

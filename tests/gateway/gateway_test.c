@@ -309,11 +309,69 @@ TEST(bulk_work_rests_only_while_payments_flow)
     world_pass(world, 0);
     assert_non_null(world_oldest(world, WORLD_BULK));
     SUBMIT(.legs = 1);
+    world_reply(world, WORLD_INTERACTIVE, LEDGER_ANSWERED);
     world_pass(world, 5 * MS);
     world_reply(world, WORLD_BULK, LEDGER_ANSWERED);
-    world_pass(world, 5 * MS);
+    world_pass(world, 4 * MS);
     assert_null(world_oldest(world, WORLD_BULK));
     world_pass(world, 50 * MS);
+    assert_non_null(world_oldest(world, WORLD_BULK));
+}
+
+/* How long the bulk lane rests, beside a payment, after a round of that many ids and that long. */
+static uint64_t rest_ms_after(uint32_t id_count, uint64_t took_ms)
+{
+    SUBMIT(.legs = 1);
+    SUBMIT(.id_count = id_count);
+    world_reply(world, WORLD_INTERACTIVE, LEDGER_ANSWERED);
+    world_pass(world, took_ms * MS);
+    world_reply(world, WORLD_BULK, LEDGER_ANSWERED);
+    SUBMIT(.id_count = id_count);
+    uint64_t rest_ms = 0;
+    for (; world_oldest(world, WORLD_BULK) == NULL; rest_ms++) {
+        world_pass(world, MS);
+    }
+    world_answer_all(world);
+    world_pass(world, 500 * MS);
+    return rest_ms;
+}
+
+TEST(a_larger_bulk_round_rests_longer_but_not_without_bound)
+{
+    begin((struct gateway_limits){0});
+    assert_int_equal(rest_ms_after(1000, 10), 15);
+    assert_int_equal(rest_ms_after(2000, 10), 25);
+    assert_int_equal(rest_ms_after(2000, 90), 120);
+}
+
+/* Ends the payments' round after that long, with another payment waiting to follow it. */
+static void pay_on_after(uint64_t took_ms)
+{
+    SUBMIT(.legs = 1);
+    world_pass(world, took_ms * MS);
+    world_reply(world, WORLD_INTERACTIVE, LEDGER_ANSWERED);
+    world_pass(world, 0);
+}
+
+TEST(bulk_work_keeps_out_of_a_stall_but_does_not_wait_for_a_dead_lane)
+{
+    begin((struct gateway_limits){0});
+    SUBMIT(.legs = 1);
+    for (int i = 0; i < 50; i++) {
+        pay_on_after(1);
+    }
+    world_pass(world, MS);
+    SUBMIT(.id_count = 1000);
+    pay_on_after(30);
+    assert_null(world_oldest(world, WORLD_BULK));
+    pay_on_after(1);
+    world_reply(world, WORLD_BULK, LEDGER_ANSWERED);
+
+    world_pass(world, MS);
+    SUBMIT(.id_count = 1000);
+    world_pass(world, 90 * MS);
+    assert_null(world_oldest(world, WORLD_BULK));
+    world_pass(world, 10 * MS);
     assert_non_null(world_oldest(world, WORLD_BULK));
 }
 
@@ -366,6 +424,9 @@ int main(void)
         cmocka_unit_test_teardown(expected_results_count_towards_the_bytes_in_flight, end),
         cmocka_unit_test_teardown(a_lookup_is_one_request_unless_it_allows_chunks, end),
         cmocka_unit_test_teardown(bulk_work_rests_only_while_payments_flow, end),
+        cmocka_unit_test_teardown(a_larger_bulk_round_rests_longer_but_not_without_bound, end),
+        cmocka_unit_test_teardown(bulk_work_keeps_out_of_a_stall_but_does_not_wait_for_a_dead_lane,
+                                  end),
         cmocka_unit_test_teardown(a_raw_write_waits_and_is_resent_for_as_long_as_it_takes, end),
         cmocka_unit_test_teardown(a_drain_refuses_new_calls_and_finishes_the_rest, end),
     };

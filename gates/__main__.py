@@ -1,7 +1,7 @@
 import sys
 
 from bench.servers import require_tigerbeetle
-from gates import bursts, hop, kills, overload, scans, stalls
+from gates import bursts, events, hop, kills, overload, scans, stalls
 from gates.runner import Gate, main
 
 GATES = [
@@ -11,6 +11,7 @@ GATES = [
     Gate("kills", kills.run, require_tigerbeetle),
     Gate("scans", scans.run, require_tigerbeetle),
     Gate("overload", overload.run, require_tigerbeetle),
+    Gate("events", events.run),
 ]
 
 sys.exit(main(GATES, sys.argv[1:]))

@@ -59,7 +59,8 @@ class Shared:
 class Gate:
     name: str
     run: Callable[[Shared], Iterable[Check]]
-    require: Callable[[], None]  # Exits, saying what to install, if the gate cannot run here.
+    # Exits, saying what to install, if the gate cannot run here.
+    require: Callable[[], None] = lambda: None
 
 
 def number(value: float) -> str:

@@ -169,7 +169,11 @@ json_t *client_call(struct client *client, const char *method, const char *targe
     char *text = json_dumps(body, JSON_COMPACT);
     curl_easy_setopt(client->handle, CURLOPT_URL, url.data);
     curl_easy_setopt(client->handle, CURLOPT_WRITEDATA, &answer);
-    curl_easy_setopt(client->handle, CURLOPT_POSTFIELDS, text != NULL ? text : "");
+    if (text != NULL) {
+        curl_easy_setopt(client->handle, CURLOPT_POSTFIELDS, text);
+    } else {
+        curl_easy_setopt(client->handle, CURLOPT_HTTPGET, 1L);
+    }
     curl_easy_setopt(client->handle, CURLOPT_CUSTOMREQUEST, method);
     CURLcode result = curl_easy_perform(client->handle);
     client->status = 0;

@@ -87,8 +87,9 @@ static json_t *call_letter(struct client *client, const struct settings *setting
     struct buffer target = {0};
     client_append_encoded(&target, "/v1/dead-letters/", id);
     client_append_encoded(&target, "/", verb);
-    json_t *letter = client_call(client, verb != NULL ? "POST" : "GET", (const char *)target.data,
-                                 json_pack("{s:s*}", "note", settings->note), error);
+    json_t *note = verb != NULL ? json_pack("{s:s*}", "note", settings->note) : NULL;
+    json_t *letter =
+        client_call(client, verb != NULL ? "POST" : "GET", (const char *)target.data, note, error);
     buffer_release(&target);
     return letter;
 }

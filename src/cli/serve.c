@@ -109,7 +109,7 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
 /* In the order that events flow: what feeds the pool, the pool, the relay, then the sinks. */
 static void stop(struct serve *serve)
 {
-    consumer_stop(serve->consumer);
+    consumer_stop(serve->consumer, &serve->service.loop);
     db_pool_stop(serve->pool);
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);

@@ -1,5 +1,6 @@
 #include "events/consumer.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@ enum {
     REQUEST_MS = 3000,
     UNACKNOWLEDGED_MAX = 65536,
     DOUBLINGS_MAX = 8,
+    STOP_POLL_MS = 5,
 };
 
 #define INSPECT_INTERVAL_NS (2 * NS_PER_S)
@@ -23,6 +25,7 @@ struct consumer {
     struct inbox *inbox;
     const struct settings *settings;
     struct db_task *task; /* For its thread: the workers' connections do the work. */
+    atomic_bool stopping, stopped;
     natsConnection *connection;
     jsCtx *context;
     natsSubscription *subscription;
@@ -185,6 +188,10 @@ static uint32_t step(struct db *db, void *context)
 {
     (void)db;
     struct consumer *consumer = context;
+    if (consumer->stopping) {
+        consumer->stopped = true;
+        return RECONNECT_MS;
+    }
     struct error failure = {""};
     natsMsgList fetched = {0};
     bool working = (consumer->subscription != NULL || subscribe(consumer, &failure)) &&
@@ -253,10 +260,22 @@ struct consumer *consumer_start(struct inbox *inbox, const struct settings *sett
     return consumer;
 }
 
-void consumer_stop(struct consumer *consumer)
+static bool has_stopped(void *context)
 {
-    if (consumer != NULL) {
-        db_task_destroy(consumer->task);
-        free(consumer);
+    const struct consumer *consumer = context;
+    return consumer->stopped;
+}
+
+void consumer_stop(struct consumer *consumer, struct loop *loop)
+{
+    if (consumer == NULL) {
+        return;
     }
+    consumer->stopping = true;
+    db_task_wake(consumer->task);
+    while (!has_stopped(consumer)) {
+        loop_run_until(loop, has_stopped, consumer, STOP_POLL_MS);
+    }
+    db_task_destroy(consumer->task);
+    free(consumer);
 }

@@ -11,5 +11,6 @@ struct consumer;
 struct consumer *consumer_start(struct inbox *inbox, const struct settings *settings,
                                 struct error *error);
 
-/* Before the pool stops. Finishes the batch in hand. Accepts NULL. */
-void consumer_stop(struct consumer *consumer);
+/* On the loop thread, outside the loop, before the pool stops. Runs the loop until the batch in
+ * hand is done, since its handler may need the ledger. Accepts NULL. */
+void consumer_stop(struct consumer *consumer, struct loop *loop);

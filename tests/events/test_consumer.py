@@ -1,8 +1,11 @@
 """From JetStream to the inbox."""
 
+import signal
+
 import pytest
 
-from harness.process import wait_until
+from harness.lastro import Lastro
+from harness.process import free_port, wait_until
 from harness.rail import (
     CONSUMER,
     STREAM,
@@ -50,7 +53,7 @@ def test_bad_messages_fail_none_of_their_batch(start_inbox, nats, database):
     refused, conflict, no_event = echo("id-0100"), echo("id-0007", text="x"), b'{"amount": "1.00"}'
     large = b"x" * 1_000_000
     publish(nats, [*map(echo, names(200)), refused, conflict, echo("id-0007"), conflict])
-    publish(nats, [no_event, no_event, b"", large])
+    publish(nats, [no_event, no_event, b"", *[large] * 12])
     server.start()
     wait_for_acknowledgements(nats)
 
@@ -63,9 +66,10 @@ def test_bad_messages_fail_none_of_their_batch(start_inbox, nats, database):
         ("missing_event", 1, no_event),
     ]
     assert len(announced(database, "dead_letter.created")) == len(server.logged("dead_letter")) == 5
-    for outcome, count in {"applied": 199, "duplicate": 1, "dead": 8, "retry": 0}.items():
+    for outcome, count in {"applied": 199, "duplicate": 1, "dead": 19, "retry": 0}.items():
         assert server.metric("lastro_inbox_messages_total", via="nats", outcome=outcome) == count
     assert server.metric("lastro_db_batch_jobs_count", queue="inbox") < 50
+    assert server.logged("inbox_disconnected") == []
 
 
 def test_a_poison_message_ends_in_one_dead_letter_and_one_terminal_event(
@@ -151,6 +155,28 @@ def test_events_that_nats_lost_are_replayed_from_postgresql(start_inbox, nats, d
         assert rail.http.post("/v1/events/replay", json=request).json() == {**request, "events": 20}
     assert [message.data for message in nats.messages(20)] == before
     assert echoed(database) == names(20)
+
+
+def test_a_stop_finishes_and_acknowledges_the_batch_in_hand(start_inbox, nats, database):
+    server = start_inbox(NATS_INBOX_ACK_WAIT_MS=3_600_000)
+    with database.connect() as blocker:
+        blocker.execute("LOCK lastro.inbox_receipts")
+        publish(nats, [echo("a")])
+        wait_until(lambda: server.metric("lastro_db_workers_busy"), "a batch to start")
+        server.signal(signal.SIGTERM)
+        wait_until(lambda: server.logged("stopped"), "the drain")
+    assert server.child.wait(timeout=30) == 0
+    wait_for_acknowledgements(nats)
+    assert echoed(database) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "setting", [{"NATS_INBOX_SUBJECT": "rail.>.events"}, {"NATS_INBOX_CONSUMER": "lastro.inbox"}]
+)
+def test_a_name_that_nats_would_refuse_stops_start_up(tmp_path, database, setting):
+    settings = {"DATABASE_URL": database.url, "NATS_URL": f"nats://127.0.0.1:{free_port()}"}
+    server = Lastro(tmp_path, "serve", LASTRO_ISPB="12345678", **settings, **setting)
+    assert next(iter(setting)) in server.refusal()
 
 
 def test_a_consumer_that_could_lose_messages_is_not_used(start_serve, nats, database):

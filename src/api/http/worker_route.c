@@ -181,7 +181,7 @@ static bool read_request(const struct exchange *exchange, struct worker_call *ca
         return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");
     }
     size_t mark = size >= 3 && memcmp(body, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t fault;
+    json_error_t fault = {0};
     call->body = size == 0 ? json_object()
                            : json_loadb(body + mark, size - mark, JSON_REJECT_DUPLICATES, &fault);
     if (call->body == NULL) {

@@ -16,15 +16,6 @@ enum { ATTEMPTS_MAX = 3 };
  * so that one caller's short deadlines cannot open it for everyone. */
 #define STALL_NS (500 * NS_PER_MS)
 
-/* A create whose replayed chains are being looked up. One allocation. */
-struct replay_check {
-    struct gateway_call lookup;
-    struct gateway *gateway;
-    struct gateway_call *create;
-    struct ledger_create_result *answers;
-    u128 ids[];
-};
-
 static uint64_t lesser(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -35,10 +26,11 @@ static bool is_write(const struct gateway_call *call)
     return ledger_operations[call->operation].kind == LEDGER_CREATE;
 }
 
-static void detach(struct gateway *gateway, struct gateway_call *call)
+void answer_forget(struct gateway *gateway, struct gateway_call *call)
 {
     struct gateway_progress *progress = &call->progress;
     ASSERT(progress->lane != NULL);
+    check_abandon(gateway, call);
     lane_withdraw(progress->lane, call);
     alarms_set(&gateway->alarms, call, CLOCK_NEVER);
     progress->lane = NULL;
@@ -49,16 +41,6 @@ static void detach(struct gateway *gateway, struct gateway_call *call)
         gateway->by_caller[call->caller].calls--;
         gateway->by_caller[call->caller].bytes -= progress->bytes;
     }
-}
-
-void answer_forget(struct gateway *gateway, struct gateway_call *call)
-{
-    struct replay_check *check = call->progress.check;
-    if (check != NULL && check->lookup.progress.lane != NULL) {
-        detach(gateway, &check->lookup);
-    }
-    free(check);
-    detach(gateway, call);
 }
 
 static void finish(struct gateway *gateway, struct gateway_call *call, const void *results,
@@ -78,8 +60,7 @@ static void finish(struct gateway *gateway, struct gateway_call *call, const voi
     free(gathered);
 }
 
-/* Ends a create with the verdicts in the gateway's `results`. */
-static void finish_write(struct gateway *gateway, struct gateway_call *call)
+void answer_verdicts(struct gateway *gateway, struct gateway_call *call)
 {
     const struct gateway_create_result *results = gateway->results;
     uint32_t counts[GATEWAY_OUTCOME_COUNT] = {0};
@@ -103,7 +84,7 @@ static void finish_unknown(struct gateway *gateway, struct gateway_call *call, c
     for (uint32_t i = 0; i < call->event_count; i++) {
         results[i] = (struct gateway_create_result){0, LEDGER_NO_STATUS, GATEWAY_UNKNOWN, reason};
     }
-    finish_write(gateway, call);
+    answer_verdicts(gateway, call);
 }
 
 void answer_set_error(struct gateway *gateway, struct gateway_call *call, enum gateway_error error)
@@ -115,8 +96,7 @@ void answer_set_error(struct gateway *gateway, struct gateway_call *call, enum g
     }
 }
 
-/* Ends a call that will get no answer from the ledger, with the gateway's `detail`. */
-static void give_up(struct gateway *gateway, struct gateway_call *call, enum gateway_error error)
+void answer_give_up(struct gateway *gateway, struct gateway_call *call, enum gateway_error error)
 {
     if (is_write(call) && !call->raw && (call->resent || call->progress.slot != NULL)) {
         finish_unknown(gateway, call, gateway_error_name(error));
@@ -126,57 +106,13 @@ static void give_up(struct gateway *gateway, struct gateway_call *call, enum gat
     }
 }
 
-/* With `evidence` NULL, the chains that needed it stay unknown. */
-static void finish_check(struct replay_check *check, const void *evidence)
-{
-    struct gateway *gateway = check->gateway;
-    chains_judge(check->create, check->answers, gateway->results);
-    if (evidence != NULL) {
-        chains_judge_replays(check->create, check->answers, evidence, gateway->results);
-    }
-    finish_write(gateway, check->create);
-}
-
-static void on_evidence(struct gateway_call *lookup)
-{
-    finish_check(CONTAINER_OF(lookup, struct replay_check, lookup), lookup->results);
-}
-
-static void start_check(struct gateway *gateway, struct gateway_call *call,
-                        const struct ledger_create_result *answers)
-{
-    size_t ids_max = 2 * (size_t)call->event_count;
-    size_t answers_size = call->event_count * sizeof *answers;
-    struct replay_check *check =
-        memory_allocate(sizeof *check + ids_max * sizeof(u128) + answers_size);
-    check->gateway = gateway;
-    check->create = call;
-    check->answers = memcpy(check->ids + ids_max, answers, answers_size);
-    check->lookup = (struct gateway_call){
-        .operation = call->operation == LEDGER_CREATE_ACCOUNTS ? LEDGER_LOOKUP_ACCOUNTS
-                                                               : LEDGER_LOOKUP_TRANSFERS,
-        .event_count = chains_list_evidence(call, answers, check->ids),
-        .events = check->ids,
-        .caller = call->caller,
-        .allow_chunks = true, /* What it compares never changes once stored. */
-        .done = on_evidence,
-        /* The create's own deadline ends both. */
-        .progress = {.lane = call->progress.lane, .deadline_ns = CLOCK_NEVER, .internal = true},
-    };
-    /* Apart from the gateway's `results`, where the verdicts are about to go. */
-    check->lookup.progress.gathered =
-        memory_allocate((size_t)check->lookup.event_count * LEDGER_RECORD_BYTES);
-    call->progress.check = check;
-    queue_push_front(&call->progress.lane->queue, &check->lookup);
-}
-
 static void answer_create(struct gateway *gateway, struct gateway_call *call,
                           const struct ledger_create_result *answers)
 {
     if (chains_judge(call, answers, gateway->results)) {
-        start_check(gateway, call, answers);
+        check_replays(gateway, call, answers);
     } else {
-        finish_write(gateway, call);
+        answer_verdicts(gateway, call);
     }
 }
 
@@ -269,7 +205,7 @@ static void retry(struct gateway *gateway, struct gateway_call *call,
     const char *cause = request->cause != NULL ? request->cause : "its session died";
     if (request->reply == LEDGER_REFUSED && !call->raw) {
         error_set(&gateway->detail, "%s", cause);
-        give_up(gateway, call, GATEWAY_STORAGE_FAILED);
+        answer_give_up(gateway, call, GATEWAY_STORAGE_FAILED);
         return;
     }
     call->resent = call->resent || request->reply == LEDGER_LOST;
@@ -277,7 +213,7 @@ static void retry(struct gateway *gateway, struct gateway_call *call,
     if (progress->attempts_lost == ATTEMPTS_MAX && !call->raw) {
         error_set(&gateway->detail, "no answer from the ledger in %d tries: %s", ATTEMPTS_MAX,
                   cause);
-        give_up(gateway, call, GATEWAY_UNAVAILABLE);
+        answer_give_up(gateway, call, GATEWAY_UNAVAILABLE);
         return;
     }
     metric_add(lane->metrics.retries, 1);
@@ -341,8 +277,7 @@ static void expire(struct gateway *gateway, struct gateway_call *call)
     if (lane_silence_ns(lane, gateway->now_ns) >= lesser(STALL_NS, shortest_ns / 2)) {
         lane_note_failure(lane, gateway->now_ns);
     }
-    if (call->progress.check != NULL) {
-        finish_check(call->progress.check, NULL);
+    if (check_expire(call)) {
         return;
     }
     const char *death = lane->death.message;
@@ -350,7 +285,7 @@ static void expire(struct gateway *gateway, struct gateway_call *call)
               is_write(call) ? "the deadline passed before the call could be sent to the ledger"
                              : "the ledger did not answer before the deadline",
               death[0] != '\0' ? ": " : "", death);
-    give_up(gateway, call, is_write(call) ? GATEWAY_DEADLINE_EXCEEDED : GATEWAY_UNAVAILABLE);
+    answer_give_up(gateway, call, is_write(call) ? GATEWAY_DEADLINE_EXCEEDED : GATEWAY_UNAVAILABLE);
 }
 
 void answer_alarm(struct gateway *gateway, struct gateway_call *call)
@@ -360,7 +295,7 @@ void answer_alarm(struct gateway *gateway, struct gateway_call *call)
         expire(gateway, call);
     } else if (call->event_count > lane_events_max(progress->lane, call)) {
         answer_describe_excess(gateway, progress->lane, call);
-        give_up(gateway, call, GATEWAY_BATCH_TOO_LARGE);
+        answer_give_up(gateway, call, GATEWAY_BATCH_TOO_LARGE);
     } else {
         alarms_set(&gateway->alarms, call, progress->deadline_ns);
         queue_push_front(&progress->lane->queue, call);

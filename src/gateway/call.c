@@ -6,6 +6,7 @@ const char *gateway_error_name(enum gateway_error error)
         [GATEWAY_OK] = "ok",
         [GATEWAY_INVALID_FILTER] = "invalid_filter",
         [GATEWAY_BATCH_TOO_LARGE] = "batch_too_large",
+        [GATEWAY_UNSAFE_IMPORT] = "unsafe_import",
         [GATEWAY_OVERLOADED] = "overloaded",
         [GATEWAY_SHUTTING_DOWN] = "shutting_down",
         [GATEWAY_BREAKER_OPEN] = "breaker_open",

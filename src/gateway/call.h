@@ -16,6 +16,7 @@ enum gateway_error {
     GATEWAY_OK,
     GATEWAY_INVALID_FILTER,
     GATEWAY_BATCH_TOO_LARGE,
+    GATEWAY_UNSAFE_IMPORT, /* It would stop a TigerBeetle cluster. */
     GATEWAY_OVERLOADED,
     GATEWAY_SHUTTING_DOWN,
     GATEWAY_BREAKER_OPEN,
@@ -45,11 +46,11 @@ struct gateway_call;
 
 /* The gateway's own part of a call. */
 struct gateway_progress {
-    struct list link;           /* In its caller's queue for the lane. */
-    struct lane *lane;          /* NULL unless the gateway holds the call. */
-    struct round_slot *slot;    /* While the ledger has it. */
-    struct replay_check *check; /* While replayed chains are being looked up. */
-    void *gathered;             /* The results of a chunked lookup so far. */
+    struct list link;        /* In its caller's queue for the lane. */
+    struct lane *lane;       /* NULL unless the gateway holds the call. */
+    struct round_slot *slot; /* While the ledger has it. */
+    struct check *check;     /* While a lookup is made on its behalf. */
+    void *gathered;          /* The results of a chunked lookup so far. */
     uint64_t arrived_ns;
     uint64_t deadline_ns;
     uint64_t alarm_ns; /* The deadline, or the end of a pause before a retry. */

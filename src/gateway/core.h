@@ -1,10 +1,9 @@
-/* The gateway's own state, shared by gateway.c, which takes calls in, and answer.c, which ends
- * them. A call is in one of four places:
+/* The gateway's own state, shared by gateway.c, which takes calls in, answer.c, which ends them,
+ * and check.c, which makes lookups on their behalf. A call is in one of these places:
  *
- *   queued --> in a round --> answered
- *     ^          |  |  '----> checking (its replayed chains are being looked up) --> answered
- *     |          |  '-------> pausing (a read, before a retry) --.
- *     '----------'-----------------------------------------------'
+ *   [checking imports] --> queued --> in a round --> [checking replays] --> answered
+ *                            ^          |  '--> pausing before a retry --.
+ *                            '----------'--------------------------------'
  *
  * Its deadline ends it wherever it is. */
 #pragma once
@@ -50,6 +49,12 @@ void answer_forget(struct gateway *gateway, struct gateway_call *call);
 /* Gives a call an error, with the gateway's `detail`, without running `done`. */
 void answer_set_error(struct gateway *gateway, struct gateway_call *call, enum gateway_error error);
 
+/* Ends a call that will get no answer from the ledger, with the gateway's `detail`. */
+void answer_give_up(struct gateway *gateway, struct gateway_call *call, enum gateway_error error);
+
+/* Ends a create with the verdicts in the gateway's `results`. */
+void answer_verdicts(struct gateway *gateway, struct gateway_call *call);
+
 /* Sets the gateway's `detail` for a call that is above its lane's limit. */
 void answer_describe_excess(struct gateway *gateway, const struct lane *lane,
                             const struct gateway_call *call);
@@ -59,3 +64,17 @@ void answer_packets(struct gateway *gateway, struct list *returned);
 
 /* Ends or resumes a call whose alarm is due. */
 void answer_alarm(struct gateway *gateway, struct gateway_call *call);
+
+/* Before a call is queued: starts a lookup if it imports the end of a hold, and says whether it
+ * did. The lookup then queues the call or refuses it. */
+bool check_imports(struct gateway *gateway, struct gateway_call *call);
+
+/* Looks up the chains that may be replays, and then ends the call. */
+void check_replays(struct gateway *gateway, struct gateway_call *call,
+                   const struct ledger_create_result *answers);
+
+/* At a call's deadline: ends it, and says so, if all that it lacks is the check of its replays. */
+bool check_expire(struct gateway_call *call);
+
+/* Drops the call's lookup, if it has one. */
+void check_abandon(struct gateway *gateway, struct gateway_call *call);

@@ -180,7 +180,9 @@ bool gateway_submit(struct gateway *gateway, struct gateway_call *call, uint64_t
     }
     call->progress.lane = lane;
     alarms_set(&gateway->alarms, call, call->progress.deadline_ns);
-    queue_push_back(&lane->queue, call);
+    if (!check_imports(gateway, call)) {
+        queue_push_back(&lane->queue, call);
+    }
     gateway->host.step_soon(gateway->host.context);
     return true;
 }

@@ -1,8 +1,10 @@
 """Callers share requests, and none can affect another."""
 
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import tigerbeetle as tb
 
 from harness.http_client import HttpLedger, Refused
 from harness.process import wait_until
@@ -40,6 +42,37 @@ def test_open_chains_imports_and_bad_calls_leave_their_neighbours_alone(server, 
             for future in [pool.submit(kind) for kind in kinds * 30]:
                 future.result()
         assert ledger.lookup_accounts([credit])[0]["credits_posted"] == 90
+
+
+@pytest.mark.parametrize("ending", ["post_pending_transfer", "void_pending_transfer"])
+def test_an_import_that_would_stop_tigerbeetle_never_reaches_it(server, connect, ending):
+    with connect(server) as ledger:
+        debit, credit = open_accounts(ledger, 2)
+        holds = [transfer(debit, credit, flags=["pending"], timeout=each) for each in (0, 3600)]
+        timestamp = ledger.create_transfers(holds)[-1]["timestamp"]
+        safe, fatal = (
+            transfer(
+                0, 0, pending_id=hold["id"], flags=["imported", ending], timestamp=timestamp + n
+            )
+            for n, hold in enumerate(holds, 1)
+        )
+        with pytest.raises(Refused, match=str(holds[1]["id"])) as refusal:
+            ledger.create_transfers([safe, fatal])
+        assert (refusal.value.code, refusal.value.not_sent) == ("unsafe_import", True)
+        assert statuses(ledger.create_transfers([safe])) == ["created"]
+
+
+def test_a_native_client_is_evicted_for_such_an_import(start_lastro):
+    server = start_lastro(native=True)
+    with HttpLedger(server) as ledger, server.client() as client:
+        hold = transfer(*open_accounts(ledger, 2), flags=["pending"], timeout=3600)
+        timestamp = ledger.create_transfers([hold])[0]["timestamp"]
+        flags = tb.TransferFlags.IMPORTED | tb.TransferFlags.VOID_PENDING_TRANSFER
+        void = tb.Transfer(id=1, pending_id=2, flags=flags, timestamp=timestamp + 1)
+        assert client.create_transfers([void])[0].status.name == "PENDING_TRANSFER_NOT_FOUND"
+        with pytest.raises(tb.ClientEvictedError):
+            client.create_transfers([dataclasses.replace(void, id=3, pending_id=hold["id"])])
+    assert server.metric("lastro_native_evictions_total", reason="unsafe_import") == 1
 
 
 def test_calls_that_wait_together_share_one_request(start_proxied, stack):

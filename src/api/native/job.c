@@ -79,6 +79,8 @@ static bool end_if_over(struct native_job *job)
         end(job, native_execution_take_reply(execution, clock_wall_ns()));
     } else if (execution->error == GATEWAY_SHUTTING_DOWN) {
         end(job, NULL);
+    } else if (execution->error == GATEWAY_UNSAFE_IMPORT) {
+        end_with_eviction(job, NATIVE_REFUSED_IMPORT);
     } else if (execution->error != GATEWAY_OK) {
         ASSERT(execution->error == GATEWAY_BATCH_TOO_LARGE); /* A heal found a smaller limit. */
         end_with_eviction(job, NATIVE_REFUSED_BATCH_SIZE);

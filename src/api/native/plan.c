@@ -14,6 +14,9 @@ const struct native_refusal native_refusals[NATIVE_VERDICT_COUNT] = {
                                       "capture at the cluster itself"},
     [NATIVE_REFUSED_BODY] = {NATIVE_INVALID_BODY, "invalid_body",
                              "the body is malformed, or asks for more than one reply holds"},
+    [NATIVE_REFUSED_IMPORT] =
+        {NATIVE_INVALID_BODY, "unsafe_import",
+         "an imported transfer posts or voids a hold that has a timeout, which stops TigerBeetle"},
     [NATIVE_REFUSED_BATCH_SIZE] = {NATIVE_INVALID_BODY_SIZE, "batch_too_large",
                                    "a batch is larger than the ledger now takes; a new client "
                                    "will learn the limit"},

@@ -41,15 +41,15 @@ void native_budget_finish(struct native_budget *budget)
     loop_task_cancel(&budget->grant);
 }
 
-bool native_budget_has_room(const struct native_budget *budget, size_t bytes)
+bool native_budget_can_stretch(const struct native_budget *budget, size_t bytes)
 {
-    return bytes <= NATIVE_SMALL_BYTES || (list_is_empty(&budget->waiting) && fits(budget, bytes));
+    return bytes <= NATIVE_SMALL_BYTES || budget->bytes <= budget->bytes_max;
 }
 
 bool native_claim_make(struct native_budget *budget, struct native_claim *claim, size_t bytes)
 {
     ASSERT(claim->bytes == 0);
-    if (native_budget_has_room(budget, bytes)) {
+    if (bytes <= NATIVE_SMALL_BYTES || (list_is_empty(&budget->waiting) && fits(budget, bytes))) {
         native_claim_set(budget, claim, bytes);
         return true;
     }

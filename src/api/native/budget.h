@@ -32,8 +32,9 @@ void native_budget_init(struct native_budget *budget, struct loop *loop, size_t 
 /* Once every claim is released. */
 void native_budget_finish(struct native_budget *budget);
 
-/* Whether a claim of this size would be granted now. */
-bool native_budget_has_room(const struct native_budget *budget, size_t bytes);
+/* Whether what cannot wait in line may go ahead of it, which passes the bound by one claim at most.
+ * Under steady load the line is never empty, and the room that comes free goes to it. */
+bool native_budget_can_stretch(const struct native_budget *budget, size_t bytes);
 
 /* Takes an empty claim. False means that it waits, and `granted` runs in a later task. */
 bool native_claim_make(struct native_budget *budget, struct native_claim *claim, size_t bytes);

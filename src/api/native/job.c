@@ -18,6 +18,7 @@ struct native_job {
     struct native_execution execution;
     struct native_claim request_claim;
     struct native_claim reply_claim;
+    struct native_budget *reply_budget;
     struct list link;
     struct list held_link;
 };
@@ -28,7 +29,7 @@ static void end(struct native_job *job, struct native_header *answer)
     struct native_server *server = job->server;
     native_execution_release(&job->execution);
     native_claim_set(&server->requests, &job->request_claim, 0);
-    native_claim_set(&server->replies, &job->reply_claim, 0);
+    native_claim_set(job->reply_budget, &job->reply_claim, 0);
     list_remove(&job->link);
     list_remove(&job->held_link);
     metric_add(server->pending, -1);
@@ -144,6 +145,21 @@ static void on_reply_granted(struct native_claim *claim)
     }
 }
 
+struct native_budget *native_reply_budget(struct native_server *server, uint8_t operation,
+                                          uint32_t body_bytes)
+{
+    /* The trailer takes the room of one record. */
+    bool large = body_bytes > (server->settings->lookup_chunk + 1) * LEDGER_RECORD_BYTES;
+    for (size_t i = 0; i < LEDGER_OPERATION_COUNT; i++) {
+        enum ledger_kind kind = ledger_operations[i].kind;
+        if (ledger_operations[i].code == operation &&
+            (kind == LEDGER_QUERY || (kind == LEDGER_LOOKUP && large))) {
+            return &server->scans;
+        }
+    }
+    return &server->replies;
+}
+
 void native_job_start(struct native_peer *peer, struct native_header *request, size_t claimed)
 {
     struct native_server *server = peer->server;
@@ -174,11 +190,13 @@ void native_job_start(struct native_peer *peer, struct native_header *request, s
                   ledger_operations[plan->operation].kind == LEDGER_CREATE;
     native_client_begin(&server->clients, job->client, request, writes);
     job->client->job = job;
+    job->reply_budget =
+        native_reply_budget(server, request->request.operation, plan->reply_body_bytes_max);
     if (verdict != NATIVE_ACCEPTED) {
         end_with_eviction(job, verdict);
     } else if (plan->batch_count == 0) {
         end_without_ledger(job, policy.batch_max);
-    } else if (native_claim_make(&server->replies, &job->reply_claim,
+    } else if (native_claim_make(job->reply_budget, &job->reply_claim,
                                  native_execution_bytes(plan))) {
         on_reply_granted(&job->reply_claim);
     }

@@ -15,6 +15,11 @@ void native_jobs_abandon(struct native_server *server);
 /* Takes ownership of a new request's frame, and of the bytes that were claimed for it. */
 void native_job_start(struct native_peer *peer, struct native_header *request, size_t claimed);
 
+/* The budget that a reply of this operation and size draws on. Scans have their own, or else a
+ * payment would wait behind them for memory, although it takes the other lane. */
+struct native_budget *native_reply_budget(struct native_server *server, uint8_t operation,
+                                          uint32_t body_bytes);
+
 /* The job whose answer will go to this peer, or NULL. */
 struct native_job *native_job_of(const struct native_peer *peer);
 

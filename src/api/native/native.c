@@ -77,7 +77,8 @@ struct native_server *native_server_start(struct loop *loop, struct gateway *gat
     /* Apart, so that a request that has its memory never waits for another request's. */
     size_t budget_bytes = settings->max_inflight_mib * MIB / 2;
     native_budget_init(&server->requests, loop, budget_bytes, "for=\"requests\"");
-    native_budget_init(&server->replies, loop, budget_bytes, "for=\"replies\"");
+    native_budget_init(&server->replies, loop, budget_bytes / 2, "for=\"replies\"");
+    native_budget_init(&server->scans, loop, budget_bytes / 2, "for=\"scans\"");
     native_clients_init(&server->clients, settings->native_reply_cache_mib * MIB);
     native_reports_init(&server->reports);
     native_jobs_init(server);
@@ -116,5 +117,6 @@ void native_server_stop(struct native_server *server)
     native_clients_release(&server->clients);
     native_budget_finish(&server->requests);
     native_budget_finish(&server->replies);
+    native_budget_finish(&server->scans);
     uv_close((uv_handle_t *)&server->retry_timer, on_timer_closed);
 }

@@ -19,13 +19,25 @@ void native_peer_dismiss(struct native_peer *peer)
     connection_finish(peer->connection, peer->body_bytes_left > 0);
 }
 
+static struct native_budget *budget_of(const struct native_peer *peer,
+                                       const struct native_header *frame)
+{
+    return frame->command != NATIVE_REPLY
+               ? &peer->server->replies
+               : native_reply_budget(peer->server, frame->reply.operation,
+                                     frame->size - NATIVE_HEADER_BYTES);
+}
+
 void native_peer_send(struct native_peer *peer, const struct native_header *frame)
 {
     if (peer->leaving) {
         return;
     }
     buffer_append(connection_output(peer->connection), frame, frame->size);
-    native_claim_set(&peer->server->replies, &peer->output_claim,
+    if (peer->output_claim.bytes == 0) {
+        peer->output_budget = budget_of(peer, frame);
+    }
+    native_claim_set(peer->output_budget, &peer->output_claim,
                      connection_backlog(peer->connection));
     if (frame->command == NATIVE_EVICTION) {
         native_peer_dismiss(peer);
@@ -88,7 +100,7 @@ static bool answer_if_known(struct native_peer *peer, const struct native_header
     } else if (arrival == NATIVE_ARRIVAL_DROPPED) {
         evict(peer, request, NATIVE_REFUSED_REPLY_DROPPED);
     } else if (arrival == NATIVE_ARRIVAL_ANSWERED &&
-               native_budget_has_room(&peer->server->replies, client->answer->size)) {
+               native_budget_can_stretch(budget_of(peer, client->answer), client->answer->size)) {
         native_peer_send(peer, client->answer); /* Without room, it waits for the next resend. */
     }
     return true;
@@ -216,7 +228,7 @@ static void on_review(struct loop_task *task)
 {
     struct native_peer *peer = CONTAINER_OF(task, struct native_peer, review);
     if (connection_backlog(peer->connection) == 0) {
-        native_claim_set(&peer->server->replies, &peer->output_claim, 0);
+        native_claim_set(peer->output_budget, &peer->output_claim, 0);
     }
     if (peer->paused && !must_wait(peer)) {
         on_received(peer, NULL, 0);
@@ -256,11 +268,13 @@ static void on_tick(void *state, uint64_t now_ms)
 
 static void *on_opened(void *context, struct connection *connection)
 {
+    struct native_server *server = context;
     struct native_peer *peer = memory_allocate(sizeof *peer);
     *peer = (struct native_peer){
-        .server = context,
+        .server = server,
         .connection = connection,
         .frame_claim.granted = on_frame_granted,
+        .output_budget = &server->replies,
         .review.run = on_review,
     };
     struct sockaddr_storage host = {0};
@@ -268,7 +282,7 @@ static void *on_opened(void *context, struct connection *connection)
                 &(socklen_t){sizeof host});
     if (host.ss_family == AF_UNSPEC) { /* Already reset. */
         connection_close(connection);
-    } else if (!native_networks_contain(&peer->server->networks, (struct sockaddr *)&host)) {
+    } else if (!native_networks_contain(&server->networks, (struct sockaddr *)&host)) {
         cut_off(peer, NATIVE_CUTOFF_NETWORK, "the host is outside NATIVE_ALLOWED_NETWORKS");
     }
     pace(peer);
@@ -288,7 +302,7 @@ static void on_closed(void *state)
         metric_add(server->connected, -1);
     }
     native_claim_set(&server->requests, &peer->frame_claim, 0);
-    native_claim_set(&server->replies, &peer->output_claim, 0);
+    native_claim_set(peer->output_budget, &peer->output_claim, 0);
     loop_task_cancel(&peer->review);
     buffer_release(&peer->unread);
     free(peer->frame);

@@ -16,6 +16,7 @@ struct native_peer {
     bool paused;
     struct native_claim frame_claim;
     struct native_claim output_claim;
+    struct native_budget *output_budget;
     struct loop_task review;
 };
 

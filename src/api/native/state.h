@@ -19,6 +19,7 @@ struct native_server {
     struct native_clients clients;
     struct native_budget requests; /* From a request's header until it is answered. */
     struct native_budget replies;  /* From a request's start until its reply is written. */
+    struct native_budget scans;    /* Likewise, for the replies of the bulk lane. */
     struct native_reports reports;
 
     struct list jobs;

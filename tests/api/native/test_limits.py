@@ -8,7 +8,7 @@ import pytest
 from harness import wire
 from harness.process import raise_file_limit, wait_until
 from harness.records import new_id
-from harness.wire import CREATE_ACCOUNTS, CREATED, LOOKUP_ACCOUNTS
+from harness.wire import CREATE_ACCOUNTS, CREATED, LOOKUP_ACCOUNTS, QUERY_ACCOUNTS
 
 MIB = 2**20
 
@@ -103,3 +103,41 @@ def test_clients_that_never_read_hold_little_and_are_closed(start_lastro, dial):
     create_one_each([honest])
     wait_until(lambda: server.metric("lastro_native_clients") == 1, "both to be closed")
     assert server.metric("lastro_native_buffered_bytes") == 0
+
+
+def send_scans(pooler, dial):
+    """More queries than there is memory for the replies of, so that some wait."""
+    scanners = [dial(pooler) for _ in range(6)]
+    for scanner in scanners:
+        scanner.send(scanner.request(QUERY_ACCOUNTS, [wire.query_filter(8189)]))
+        assert scanner.is_unanswered()
+    assert 0 < pooler.metric("tbgw_inflight") < len(scanners)
+    return scanners
+
+
+def test_writes_and_small_lookups_do_not_wait_behind_scans(upstream, start_pooler, dial):
+    pooler = start_pooler(TB_GATEWAY_MAX_INFLIGHT_MIB=8)
+    writer, reader = dial(pooler), dial(pooler)
+    with upstream.paused():
+        scanners = send_scans(pooler, dial)
+        scans_taken = pooler.metric("tbgw_inflight")
+        writer.send(writer.request(CREATE_ACCOUNTS, [wire.account(new_id()) for _ in range(500)]))
+        reader.send(reader.request(LOOKUP_ACCOUNTS, [wire.u128(1)] * 500))
+        wait_until(lambda: pooler.metric("tbgw_inflight") == scans_taken + 2, "both to be taken")
+    assert writer.receive().statuses == [[CREATED] * 500]
+    assert reader.receive().ids == [[]]
+    assert all(scanner.receive().command == wire.REPLY for scanner in scanners)
+    wait_until(lambda: pooler.metric("lastro_native_buffered_bytes") == 0, "memory to be released")
+
+
+def test_a_kept_reply_is_sent_again_while_others_wait_for_memory(upstream, start_pooler, dial):
+    pooler = start_pooler(TB_GATEWAY_MAX_INFLIGHT_MIB=8)
+    client = dial(pooler)
+    client.call(CREATE_ACCOUNTS, [wire.account(new_id()) for _ in range(500)])
+    request = client.request(QUERY_ACCOUNTS, [wire.query_filter(500)])
+    reply = client.exchange(request)
+    assert len(reply.ids[0]) == 500
+    with upstream.paused():
+        send_scans(pooler, dial)
+        client.reconnect()
+        assert client.exchange(request + client.ping()) == reply

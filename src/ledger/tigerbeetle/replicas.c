@@ -7,6 +7,7 @@
 #include <uv.h>
 
 #include "base/assert.h"
+#include "base/log.h"
 #include "base/u128.h"
 
 enum { DEFAULT_PORT = 3001 };
@@ -114,20 +115,23 @@ bool replica_resolve(const struct replica *replica, struct sockaddr_storage *add
     return true;
 }
 
-bool replicas_resolve(const struct replicas *replicas, char *list, size_t size, struct error *error)
+bool replicas_resolve(struct replicas *replicas, char *list, size_t size, struct error *error)
 {
     size_t length = 0;
     for (size_t i = 0; i < replicas->count; i++) {
-        struct sockaddr_storage address = {0};
-        if (!replica_resolve(&replicas->each[i], &address, error)) {
-            return false;
+        struct replica *replica = &replicas->each[i];
+        struct error cause;
+        if (!replica_resolve(replica, &replica->address, &cause)) {
+            if (replica->address.ss_family == AF_UNSPEC) {
+                return error_set(error, "%s", cause.message);
+            }
+            LOG(LOG_WARNING, "replica_unresolved", LOG_TEXT("cause", cause.message));
         }
         char host[INET6_ADDRSTRLEN];
-        uv_ip_name((const struct sockaddr *)&address, host, sizeof host);
-        bool bracketed = address.ss_family == AF_INET6;
+        uv_ip_name((const struct sockaddr *)&replica->address, host, sizeof host);
+        bool bracketed = replica->address.ss_family == AF_INET6;
         length += (size_t)snprintf(list + length, size - length, "%s%s%s%s:%u", i > 0 ? "," : "",
-                                   bracketed ? "[" : "", host, bracketed ? "]" : "",
-                                   replicas->each[i].port);
+                                   bracketed ? "[" : "", host, bracketed ? "]" : "", replica->port);
         ASSERT(length < size);
     }
     return true;

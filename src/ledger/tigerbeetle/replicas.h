@@ -12,6 +12,7 @@ enum { REPLICAS_MAX = 6 };
 struct replica {
     char host[256];
     uint16_t port;
+    struct sockaddr_storage address; /* The last that replicas_resolve() found, or zeros. */
 };
 
 /* In the cluster's own order, which must never be changed. */
@@ -28,6 +29,7 @@ bool replicas_parse(const char *text, struct replicas *replicas, struct error *e
 bool replica_resolve(const struct replica *replica, struct sockaddr_storage *address,
                      struct error *error);
 
-/* Looks up every replica and writes the list for the library. Blocks. */
-bool replicas_resolve(const struct replicas *replicas, char *list, size_t size,
-                      struct error *error);
+/* Looks up every replica and writes the list for the library. A name that has stopped resolving
+ * keeps its last address: a replica's name may vanish while it is down, and the others can still
+ * serve. Blocks. */
+bool replicas_resolve(struct replicas *replicas, char *list, size_t size, struct error *error);

@@ -21,13 +21,14 @@ enum { DESCRIPTORS_NEEDED = 2 * (2 + REPLICAS_MAX) };
 struct cluster {
     struct ledger ledger;
     struct client_library library;
-    struct replicas replicas;
     u128 id;
+    pthread_mutex_t lock; /* Guards what follows. */
+    struct replicas replicas;
 };
 
 struct session {
     struct ledger_session base;
-    const struct cluster *cluster;
+    struct cluster *cluster;
     ledger_wake *wake;
     void *context;
     pthread_t keeper;
@@ -233,12 +234,27 @@ static bool check_descriptors(struct error *error)
                             "raise the limit on open files (ulimit -n)");
 }
 
+/* On a copy, so that a slow resolver does not make one session wait for the other. */
+static bool resolve(struct cluster *cluster, char *list, size_t size, struct error *error)
+{
+    pthread_mutex_lock(&cluster->lock);
+    struct replicas replicas = cluster->replicas;
+    pthread_mutex_unlock(&cluster->lock);
+    if (!replicas_resolve(&replicas, list, size, error)) {
+        return false;
+    }
+    pthread_mutex_lock(&cluster->lock);
+    cluster->replicas = replicas;
+    pthread_mutex_unlock(&cluster->lock);
+    return true;
+}
+
 static bool start_client(struct session *session, struct error *error)
 {
-    const struct cluster *cluster = session->cluster;
+    struct cluster *cluster = session->cluster;
     char addresses[REPLICAS_MAX * 64];
-    if (!replicas_resolve(&cluster->replicas, addresses, sizeof addresses, error) ||
-        !check_descriptors(error) || !io_uring_check(error)) {
+    if (!resolve(cluster, addresses, sizeof addresses, error) || !check_descriptors(error) ||
+        !io_uring_check(error)) {
         return false;
     }
     struct tb_client *client = memory_allocate_zeroed(1, sizeof *client);
@@ -355,7 +371,9 @@ static void session_close(struct ledger_session *base)
 
 static void cluster_close(struct ledger *ledger)
 {
-    free(CONTAINER_OF(ledger, struct cluster, ledger));
+    struct cluster *cluster = CONTAINER_OF(ledger, struct cluster, ledger);
+    pthread_mutex_destroy(&cluster->lock);
+    free(cluster);
 }
 
 static const struct ledger_methods methods = {
@@ -377,5 +395,6 @@ struct ledger *tigerbeetle_open(const struct tigerbeetle_options *options, struc
     cluster.library.register_log_callback(on_log, false); /* Fails harmlessly the second time. */
     struct cluster *kept = memory_allocate(sizeof cluster);
     *kept = cluster;
+    pthread_mutex_init(&kept->lock, NULL);
     return &kept->ledger;
 }

@@ -24,6 +24,23 @@ TEST(every_form_becomes_numeric_and_keeps_its_place)
     }
 }
 
+TEST(a_name_that_stops_resolving_keeps_its_last_address)
+{
+    static const char no_name[] = "empty..label"; /* The resolver refuses it without a query. */
+    struct replicas replicas;
+    struct error error;
+    char list[512];
+    assert_true(replicas_parse("10.0.0.9:1,localhost:2", &replicas, &error));
+    assert_true(replicas_resolve(&replicas, list, sizeof list, &error));
+    memcpy(replicas.each[1].host, no_name, sizeof no_name);
+    assert_true(replicas_resolve(&replicas, list, sizeof list, &error));
+    assert_string_equal(list, "10.0.0.9:1,127.0.0.1:2");
+
+    assert_true(replicas_parse(no_name, &replicas, &error));
+    assert_false(replicas_resolve(&replicas, list, sizeof list, &error));
+    assert_non_null(strstr(error.message, "cannot resolve empty..label"));
+}
+
 TEST(a_bad_entry_is_named)
 {
     static const char *const cases[][2] = {
@@ -56,6 +73,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_becomes_numeric_and_keeps_its_place),
+        cmocka_unit_test(a_name_that_stops_resolving_keeps_its_last_address),
         cmocka_unit_test(a_bad_entry_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,11 +16,12 @@ static const char *const arrival_labels[NATIVE_ARRIVAL_COUNT] = {
     [NATIVE_ARRIVAL_STALE] = "of=\"stale\"",
 };
 
-static bool read_networks(struct native_networks *networks, const struct settings *settings,
+static bool read_networks(struct networks *networks, const struct settings *settings,
                           struct error *error)
 {
     if (settings->native_allowed_networks != NULL) {
-        return native_networks_parse(networks, settings->native_allowed_networks, error);
+        return networks_parse(networks, "NATIVE_ALLOWED_NETWORKS",
+                              settings->native_allowed_networks, error);
     }
     struct address address;
     struct sockaddr_storage host;
@@ -29,8 +30,8 @@ static bool read_networks(struct native_networks *networks, const struct setting
         !address_resolve(&address, &host, &cause)) {
         return error_set(error, "NATIVE_ADDR: %s", cause.message);
     }
-    return native_networks_parse(networks, "127.0.0.0/8, ::1", error) &&
-           (native_networks_contain(networks, (struct sockaddr *)&host) ||
+    return networks_parse(networks, "NATIVE_ALLOWED_NETWORKS", "127.0.0.0/8, ::1", error) &&
+           (networks_contain(networks, (struct sockaddr *)&host) ||
             error_set(error,
                       "NATIVE_ADDR %s is not a loopback address, and TigerBeetle's protocol has no "
                       "authentication: list who may connect in NATIVE_ALLOWED_NETWORKS",

@@ -282,7 +282,7 @@ static void *on_opened(void *context, struct connection *connection)
                 &(socklen_t){sizeof host});
     if (host.ss_family == AF_UNSPEC) { /* Already reset. */
         connection_close(connection);
-    } else if (!native_networks_contain(&server->networks, (struct sockaddr *)&host)) {
+    } else if (!networks_contain(&server->networks, (struct sockaddr *)&host)) {
         cut_off(peer, NATIVE_CUTOFF_NETWORK, "the host is outside NATIVE_ALLOWED_NETWORKS");
     }
     pace(peer);

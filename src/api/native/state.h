@@ -5,8 +5,8 @@
 #include "api/native/budget.h"
 #include "api/native/clients.h"
 #include "api/native/native.h"
-#include "api/native/networks.h"
 #include "api/native/report.h"
+#include "net/networks.h"
 
 struct native_server {
     struct loop *loop;
@@ -15,7 +15,7 @@ struct native_server {
     struct listener *listener;
     bool started; /* The gateway has. */
     bool draining;
-    struct native_networks networks;
+    struct networks networks;
     struct native_clients clients;
     struct native_budget requests; /* From a request's header until it is answered. */
     struct native_budget replies;  /* From a request's start until its reply is written. */

@@ -1,4 +1,4 @@
-#include "api/native/networks.h"
+#include "net/networks.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -9,16 +9,16 @@
 
 static bool allows(const char *list, const char *host)
 {
-    struct native_networks networks;
+    struct networks networks;
     struct error error;
-    assert_true(native_networks_parse(&networks, list, &error));
+    assert_true(networks_parse(&networks, "ALLOWED", list, &error));
     struct sockaddr_in ipv4 = {.sin_family = AF_INET};
     if (inet_pton(AF_INET, host, &ipv4.sin_addr) == 1) {
-        return native_networks_contain(&networks, (struct sockaddr *)&ipv4);
+        return networks_contain(&networks, (struct sockaddr *)&ipv4);
     }
     struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6};
     assert_int_equal(inet_pton(AF_INET6, host, &ipv6.sin6_addr), 1);
-    return native_networks_contain(&networks, (struct sockaddr *)&ipv6);
+    return networks_contain(&networks, (struct sockaddr *)&ipv6);
 }
 
 TEST(a_network_ends_where_its_prefix_does)
@@ -65,22 +65,22 @@ TEST(a_slip_is_named)
         {" , ", "lists no network"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct native_networks networks;
+        struct networks networks;
         struct error error;
-        assert_false(native_networks_parse(&networks, cases[i][0], &error));
+        assert_false(networks_parse(&networks, "ALLOWED", cases[i][0], &error));
         assert_non_null(strstr(error.message, cases[i][1]));
     }
 }
 
 TEST(the_list_has_a_limit)
 {
-    struct native_networks networks;
+    struct networks networks;
     struct error error;
     struct buffer list = {0};
-    for (int i = 0; i <= NATIVE_NETWORKS_MAX; i++) {
+    for (int i = 0; i <= NETWORKS_MAX; i++) {
         buffer_format(&list, "::%x,", i);
-        assert_int_equal(native_networks_parse(&networks, (char *)list.data, &error),
-                         i < NATIVE_NETWORKS_MAX);
+        assert_int_equal(networks_parse(&networks, "ALLOWED", (char *)list.data, &error),
+                         i < NETWORKS_MAX);
     }
     buffer_release(&list);
 }

@@ -1,4 +1,4 @@
-#include "api/native/networks.h"
+#include "net/networks.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -26,7 +26,7 @@ static bool is_ipv4(u128 address)
 }
 
 /* NULL, or what is wrong with the text. */
-static const char *parse_network(struct native_network *network, const char *text, size_t length)
+static const char *parse_network(struct network *network, const char *text, size_t length)
 {
     const char *slash = memchr(text, '/', length);
     size_t host_length = slash != NULL ? (size_t)(slash - text) : length;
@@ -57,33 +57,32 @@ static const char *parse_network(struct native_network *network, const char *tex
     return (network->address & ~network->mask) != 0 ? "has bits set beyond its prefix" : NULL;
 }
 
-bool native_networks_parse(struct native_networks *networks, const char *text, struct error *error)
+bool networks_parse(struct networks *networks, const char *setting, const char *text,
+                    struct error *error)
 {
     static const char separators[] = ", \t\r\n";
     networks->count = 0;
     while (*(text += strspn(text, separators)) != '\0') {
-        if (networks->count == NATIVE_NETWORKS_MAX) {
-            return error_set(error, "NATIVE_ALLOWED_NETWORKS lists more than %d networks",
-                             NATIVE_NETWORKS_MAX);
+        if (networks->count == NETWORKS_MAX) {
+            return error_set(error, "%s lists more than %d networks", setting, NETWORKS_MAX);
         }
         size_t length = strcspn(text, separators);
         const char *fault = parse_network(&networks->items[networks->count++], text, length);
         if (fault != NULL) {
-            return error_set(error, "NATIVE_ALLOWED_NETWORKS: \"%.*s\" %s", (int)length, text,
-                             fault);
+            return error_set(error, "%s: \"%.*s\" %s", setting, (int)length, text, fault);
         }
         text += length;
     }
-    return networks->count > 0 || error_set(error, "NATIVE_ALLOWED_NETWORKS lists no network");
+    return networks->count > 0 || error_set(error, "%s lists no network", setting);
 }
 
-bool native_networks_contain(const struct native_networks *networks, const struct sockaddr *host)
+bool networks_contain(const struct networks *networks, const struct sockaddr *host)
 {
     u128 address = host->sa_family == AF_INET
                        ? from_ipv4(&((const struct sockaddr_in *)host)->sin_addr)
                        : from_ipv6(&((const struct sockaddr_in6 *)host)->sin6_addr);
     for (uint32_t i = 0; i < networks->count; i++) {
-        const struct native_network *network = &networks->items[i];
+        const struct network *network = &networks->items[i];
         if ((address & network->mask) == network->address &&
             is_ipv4(address) == is_ipv4(network->address)) {
             return true;

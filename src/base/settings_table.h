@@ -135,6 +135,20 @@ enum settings_group {
            "tries before an event that JetStream will not take becomes a dead letter") \
     NUMBER(nats_publish_retry_ms, "NATS_PUBLISH_RETRY_MS", SETTINGS_SERVE, "1000", 1, 600000, \
            "the first delay between those tries, which doubles up to 10 minutes") \
+    TEXT(webhook_allowed_networks, "WEBHOOK_ALLOWED_NETWORKS", SETTINGS_SERVE, NULL, \
+         "networks that webhooks may reach although they are private, and over plain HTTP") \
+    TEXT(webhook_ca, "WEBHOOK_CA", SETTINGS_SERVE, NULL, \
+         "PEM authorities to trust for webhooks besides the system's") \
+    NUMBER(webhook_window, "WEBHOOK_WINDOW", SETTINGS_SERVE, "32", 1, 256, \
+           "deliveries in flight to each endpoint") \
+    NUMBER(webhook_timeout_ms, "WEBHOOK_TIMEOUT_MS", SETTINGS_SERVE, "15000", 10, 300000, \
+           "how long one attempt may take, connecting included") \
+    NUMBER(webhook_attempts, "WEBHOOK_ATTEMPTS", SETTINGS_SERVE, "24", 1, 1000, \
+           "tries before a delivery becomes a dead letter") \
+    NUMBER(webhook_retry_ms, "WEBHOOK_RETRY_MS", SETTINGS_SERVE, "5000", 1, 21600000, \
+           "the first delay between those tries, which doubles up to 6 hours") \
+    NUMBER(webhook_log_retention_s, "WEBHOOK_LOG_RETENTION_S", SETTINGS_SERVE, "604800", 0, 4000000000, \
+           "how long the delivery log keeps each attempt") \
     \
     TEXT(nats_inbox_stream, "NATS_INBOX_STREAM", SETTINGS_SERVE, "LASTRO_RAIL", \
          "the stream that holds the rail connector's messages; it is created if it is missing") \

@@ -1,6 +1,7 @@
 /* The gateway, and on top of it all that needs PostgreSQL. */
 #include "api/http/events.h"
 #include "api/http/rail.h"
+#include "api/http/webhooks.h"
 #include "cli/command.h"
 #include "cli/service.h"
 #include "db/migrate.h"
@@ -24,6 +25,7 @@ struct serve {
     struct rail_route rail;
     struct consumer *consumer;
     struct jetstream *jetstream;
+    struct webhooks *webhooks;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -102,6 +104,12 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
         }
     }
 
+    serve->webhooks = webhooks_start(serve->url, settings, serve->relay, error);
+    if (serve->webhooks == NULL) {
+        return false;
+    }
+    webhook_routes_add(serve->routes, serve->webhooks);
+
     event_relay_start(serve->relay);
     return start_inbox(serve, settings, error);
 }
@@ -115,6 +123,7 @@ static void stop(struct serve *serve)
         event_relay_stop(serve->relay);
     }
     jetstream_stop(serve->jetstream);
+    webhooks_stop(serve->webhooks);
 
     service_close(&serve->service);
     event_relay_destroy(serve->relay);

@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "events/log.h"
 #include "events/relay.h"
 
 enum { SOURCES_MAX = 8, DETAIL_BYTES_MAX = 1024 };
@@ -33,6 +34,26 @@ void dead_letters_add(struct dead_letter_batch *batch, const struct dead_letter 
     db_array_add_integer(&batch->attempts, letter->attempts);
     db_array_add(&batch->payloads, letter->payload_size > 0 ? letter->payload : "",
                  letter->payload_size);
+}
+
+void dead_letters_add_exhausted(struct dead_letter_batch *batch, const char *source,
+                                const char *target, const struct event *event, const char *detail,
+                                int64_t attempts)
+{
+    char id[UUID_TEXT_BYTES];
+    uuid_to_text(event->id, id);
+    dead_letters_add(batch, &(struct dead_letter){
+                                .source = source,
+                                .target = target,
+                                .event_id = id,
+                                .event_type = event->type,
+                                .event_key = event->key,
+                                .reason = "attempts_exhausted",
+                                .detail = detail,
+                                .attempts = attempts,
+                                .payload = event->payload,
+                                .payload_size = event->payload_size,
+                            });
 }
 
 static void report(void *context)

@@ -12,6 +12,7 @@
 
 #include "db/db.h"
 
+struct event;
 struct event_relay;
 
 /* Text is UTF-8. While a letter is open, storing another with the same source, target, event id
@@ -39,6 +40,11 @@ struct dead_letter_batch {
 
 /* Copies the letter. */
 void dead_letters_add(struct dead_letter_batch *batch, const struct dead_letter *letter);
+
+/* Adds the letter of an event that a sink has tried for the last time. */
+void dead_letters_add_exhausted(struct dead_letter_batch *batch, const char *source,
+                                const char *target, const struct event *event, const char *detail,
+                                int64_t attempts);
 
 /* Costs one round trip, or nothing for an empty batch. The batch must last until the transaction
  * has ended: the commit is what logs and counts the new letters, and wakes the relay. A letter

@@ -1,12 +1,12 @@
 #include "events/jetstream_retry.h"
 
-#include <sodium.h>
 #include <sql.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "events/backoff.h"
 #include "events/lease.h"
 
 enum { BATCH_MAX = 1024, POLL_MS = 1000, DELAY_MS_MAX = 600000, REPLAY = 6, ATTEMPTS = 7 };
@@ -18,34 +18,14 @@ struct outcomes {
     struct dead_letter_batch letters;
 };
 
-/* Doubles with each attempt. Half of it is left to chance. */
-static int64_t choose_delay_ms(const struct settings *settings, int64_t attempts)
-{
-    uint64_t delay_ms = settings->nats_publish_retry_ms << (attempts < 20 ? attempts - 1 : 20);
-    uint32_t half_ms = (uint32_t)(delay_ms < DELAY_MS_MAX ? delay_ms : DELAY_MS_MAX) / 2;
-    return half_ms + randombytes_uniform(half_ms + 1);
-}
-
 static void give_up(struct outcomes *outcomes, const struct publication *publication,
                     int64_t attempts)
 {
     const struct event *event = &publication->event;
-    char id[UUID_TEXT_BYTES];
     char position[U128_TEXT_BYTES];
-    uuid_to_text(event->id, id);
     u128_format((u128)event->position, position);
-    dead_letters_add(&outcomes->letters, &(struct dead_letter){
-                                             .source = JETSTREAM_SINK,
-                                             .target = position,
-                                             .event_id = id,
-                                             .event_type = event->type,
-                                             .event_key = event->key,
-                                             .reason = "attempts_exhausted",
-                                             .detail = publication->failure,
-                                             .attempts = attempts,
-                                             .payload = event->payload,
-                                             .payload_size = event->payload_size,
-                                         });
+    dead_letters_add_exhausted(&outcomes->letters, JETSTREAM_SINK, position, event,
+                               publication->failure, attempts);
     db_array_add_integer(&outcomes->done, event->position);
 }
 
@@ -62,7 +42,9 @@ static void note_failure(const struct jetstream_retry *retry, struct outcomes *o
             LOG_TEXT("cause", publication->failure));
     }
     db_array_add_integer(&outcomes->failed, publication->event.position);
-    db_array_add_integer(&outcomes->delays_ms, choose_delay_ms(retry->settings, attempts));
+    uint64_t delay_ms =
+        backoff_delay_ms(retry->settings->nats_publish_retry_ms, DELAY_MS_MAX, attempts);
+    db_array_add_integer(&outcomes->delays_ms, (int64_t)delay_ms);
 }
 
 static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t fence,

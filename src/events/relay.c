@@ -157,6 +157,7 @@ void event_relay_destroy(struct event_relay *relay)
         db_task_destroy(relay->listener);
         db_task_destroy(relay->chores);
         db_task_destroy(relay->sequencer);
+        db_rows_free(&relay->upkeep.backlog);
         free(relay);
     }
 }

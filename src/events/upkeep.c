@@ -24,6 +24,21 @@ static void show_backlog(const char *sink, int64_t events, int64_t age_ms)
                age_ms);
 }
 
+/* A deleted sink's last figures would otherwise keep an alert firing. */
+static void clear_deleted_sinks(const struct db_rows *before, const struct db_rows *now)
+{
+    for (uint32_t old = 0; old < before->count; old++) {
+        const char *sink = db_text(before, old, 0);
+        bool remains = sink == NULL;
+        for (uint32_t row = 0; !remains && row < now->count; row++) {
+            remains = !db_is_null(now, row, 0) && strcmp(db_text(now, row, 0), sink) == 0;
+        }
+        if (!remains) {
+            show_backlog(sink, 0, 0);
+        }
+    }
+}
+
 static bool measure(struct upkeep *upkeep, struct db *db)
 {
     struct db_rows rows;
@@ -35,6 +50,12 @@ static bool measure(struct upkeep *upkeep, struct db *db)
     for (uint32_t row = 0; answered && row < rows.count; row++) {
         show_backlog(db_text(&rows, row, 0), db_integer(&rows, row, 1), db_integer(&rows, row, 2));
         upkeep->has_peers = db_boolean(&rows, row, 3);
+    }
+    if (answered) {
+        clear_deleted_sinks(&upkeep->backlog, &rows);
+        db_rows_free(&upkeep->backlog);
+        db_rows_keep(db, &rows);
+        upkeep->backlog = rows;
     }
     return answered;
 }

@@ -13,6 +13,7 @@ struct upkeep {
     atomic_bool has_peers; /* Another instance holds a lease, so it has a sink to wake. */
     uint64_t measured_ns;
     uint64_t tidied_ns;
+    struct db_rows backlog; /* As last shown. Its owner frees it. */
     uint64_t next_count_ns; /* When the dead letters are due to be counted. */
 };
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 
 from harness.lastro import run_lastro
+from harness.postgres import append_many
 from harness.process import wait_until
 
 STREAM = "LASTRO_EVENTS"
@@ -21,15 +22,6 @@ def nats(start_nats):
 @pytest.fixture
 def start_sink(start_serve, nats):
     return lambda **settings: start_serve(**{"NATS_URL": nats.url, **settings})
-
-
-def append_many(database, count, key, type="'order.placed'", start=1):
-    """Events whose payloads count up. `key` and `type` are SQL in terms of the number n."""
-    database.query(
-        f"SELECT count(lastro.append_event({type}, {key}, n)) FROM generate_series(%s::int, %s) n",
-        start,
-        start + count - 1,
-    )
 
 
 def by_key(messages):

@@ -68,6 +68,15 @@ def append(connection, type="order.placed", key="key", payload="{}"):
     return connection.execute(sql, (type, key, payload)).fetchone()[0]
 
 
+def append_many(database, count, key, type="'order.placed'", start=1):
+    """Events whose payloads count up. `key` and `type` are SQL in terms of the number n."""
+    database.query(
+        f"SELECT count(lastro.append_event({type}, {key}, n)) FROM generate_series(%s::int, %s) n",
+        start,
+        start + count - 1,
+    )
+
+
 class Postgres(Process):
     """A server. Use it in a `with`. Without `durable` it does not sync, which loses nothing when
     only processes are killed. Other keywords are its settings."""

@@ -1,8 +1,10 @@
 """lastro's relay against graphile-worker. docs/benchmarks.md describes the method."""
 
 import asyncio
+import base64
 import functools
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,12 +19,16 @@ from nats.aio.msg import Msg
 from bench.figures import Figure, advantage, alternate, parse_options, print_figures, progress
 from bench.graphile_worker import GraphileWorker
 from bench.servers import fresh_directory
+from bench.webhook_receiver import WebhookReceiver
+from harness.http_client import HttpLedger
 from harness.lastro import Lastro
 from harness.nats import Nats
 from harness.postgres import Database, Postgres
 from harness.process import Process
 
 BACKLOG = 200_000
+WEBHOOK_BACKLOG = 100_000
+BURST = 1000
 GROWTH = 10
 KEYS = 10_000
 IDLE_EVENTS = 300
@@ -46,6 +52,10 @@ class Site:
 class Ours:
     name = "lastro"
     append = f"SELECT lastro.append_event('order.placed', 'key', {PAYLOAD}) FROM (SELECT 1 n) t"
+    burst = (
+        f"SELECT count(lastro.append_event('order.placed', 'key' || n, {PAYLOAD}))"
+        f" FROM generate_series(1, {BURST}) n"
+    )
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -64,10 +74,27 @@ class Ours:
         )
         self.site.database.query("ANALYZE lastro.outbox")
 
+    def subscribe(self, receiver: WebhookReceiver) -> dict[str, str]:
+        """Starts the receiver, and returns the settings of a server that posts to it."""
+        settings = {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1"}
+        with self.server(**settings) as server, HttpLedger(server) as client:
+            hook = {"url": receiver.url, "event_types": ["order.*"]}
+            receiver.start(client.http.post("/v1/webhooks", json=hook).json()["secret"])
+        return settings
+
+
+def add_jobs(count: int) -> str:
+    return (
+        "SELECT count(*) FROM graphile_worker.add_jobs(ARRAY("
+        f" SELECT ('deliver', {PAYLOAD}, null, null, null, null, null, null)"
+        f" ::graphile_worker.job_spec FROM generate_series(1, {count}) n))"
+    )
+
 
 class Graphile:
     name = "graphile"
     append = f"SELECT graphile_worker.add_job('deliver', ({PAYLOAD})::json) FROM (SELECT 1 n) t"
+    burst = add_jobs(BURST)
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -77,12 +104,13 @@ class Graphile:
         return GraphileWorker(self.site.directory, self.site.database, **settings)
 
     def load(self, count: int) -> None:
-        self.site.database.query(
-            "SELECT count(*) FROM graphile_worker.add_jobs(ARRAY("
-            f" SELECT ('deliver', {PAYLOAD}, null, null, null, null, null, null)"
-            f" ::graphile_worker.job_spec FROM generate_series(1, {count}) n))"
-        )
+        self.site.database.query(add_jobs(count))
         self.site.database.query("VACUUM ANALYZE graphile_worker._private_jobs")
+
+    def subscribe(self, receiver: WebhookReceiver) -> dict[str, str]:
+        secret = f"whsec_{base64.b64encode(os.urandom(32)).decode()}"
+        receiver.start(secret)
+        return {"WEBHOOK_URL": receiver.url, "WEBHOOK_SECRET": secret}
 
 
 Side = type[Ours] | type[Graphile]
@@ -161,6 +189,32 @@ def idle_p99_ms(kind: Side) -> float:
     return p99
 
 
+def drain_to_webhook(kind: Side) -> float:
+    with fresh_site() as site, WebhookReceiver(site.directory) as receiver:
+        side = kind(site)
+        settings = side.subscribe(receiver)
+        side.load(WEBHOOK_BACKLOG)
+        site.database.query("CHECKPOINT")
+        with side.server(**settings):
+            first, last = receiver.wait(WEBHOOK_BACKLOG)
+    rate = WEBHOOK_BACKLOG / (last - first)
+    progress(f"  {kind.name:<9}{rate:>9,.0f} webhooks/s")
+    return rate
+
+
+def burst_ms(kind: Side) -> float:
+    with fresh_site() as site, WebhookReceiver(site.directory) as receiver:
+        side = kind(site)
+        with side.server(**side.subscribe(receiver)), site.database.connect() as connection:
+            time.sleep(1)  # Past start-up.
+            connection.execute(kind.burst)
+            started = time.time()
+            connection.commit()
+            elapsed_ms = 1000 * (receiver.wait(BURST)[1] - started)
+    progress(f"  {kind.name:<9}{elapsed_ms:>9.0f} ms")
+    return elapsed_ms
+
+
 def jetstream(wanted: set[str], rounds: int) -> list[Figure]:
     progress("Draining a backlog to JetStream")
     others = {
@@ -187,9 +241,25 @@ def idle(_: set[str], rounds: int) -> list[Figure]:
     return [Figure("idle_p99_ms", ours, "ms", ours, theirs, at_most=10)]
 
 
+def webhooks(_: set[str], rounds: int) -> list[Figure]:
+    progress("Draining a backlog to a webhook endpoint")
+    ours, theirs = alternate(
+        lambda: drain_to_webhook(Ours), lambda: drain_to_webhook(Graphile), rounds=rounds
+    )
+    return [advantage("webhook_rate", ours, theirs, "webhooks/s", 3)]
+
+
+def burst(_: set[str], rounds: int) -> list[Figure]:
+    progress("A burst of webhooks, from commit to the last one's arrival")
+    ours, theirs = alternate(lambda: burst_ms(Ours), lambda: burst_ms(Graphile), rounds=rounds)
+    return [Figure("drain_1000_ms", ours, "ms", ours, theirs, at_most=250)]
+
+
 # The figures that each part of the benchmark gives.
 PARTS = {
     jetstream: ["jetstream_rate", "rate_kept"],
+    webhooks: ["webhook_rate"],
+    burst: ["drain_1000_ms"],
     idle: ["idle_p99_ms"],
 }
 

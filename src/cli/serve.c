@@ -51,18 +51,27 @@ static bool check_settings(const struct settings *settings, struct error *error)
            (settings->nats_url == NULL || broker_check(settings, error));
 }
 
+static bool pause_unless_stopped(void *context, uint64_t duration_ms)
+{
+    struct service *service = context;
+    loop_run_until(&service->loop, NULL, NULL, duration_ms);
+    return service->stop_signals == 0;
+}
+
 static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
 {
+    struct db_patience patience = {settings->database_start_timeout_ms, pause_unless_stopped,
+                                   &serve->service};
     if (settings->database_url != NULL) {
         serve->url = settings->database_url;
-        return db_migrate(serve->url, settings->database_start_timeout_ms, error);
+        return db_migrate(serve->url, &patience, error);
     }
     serve->postgres = private_postgres_start(settings->data, settings->postgres_bin_dir, error);
     if (serve->postgres == NULL) {
         return false;
     }
     serve->url = private_postgres_url(serve->postgres);
-    return db_migrate(serve->url, settings->database_start_timeout_ms, error) ||
+    return db_migrate(serve->url, &patience, error) ||
            error_set(error, "%s; see %s/postgres.log", error->message, settings->data);
 }
 
@@ -119,6 +128,7 @@ static void stop(struct serve *serve)
 {
     consumer_stop(serve->consumer, &serve->service.loop);
     db_pool_stop(serve->pool);
+    db_hurry();
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);
     }
@@ -143,7 +153,7 @@ static enum exit_code run(const struct settings *settings, struct error *error)
                   open_database(&serve, settings, error) && start(&serve, settings, error) &&
                   service_run(&serve.service, error);
     stop(&serve);
-    return served ? EXIT_OK : EXIT_FAILED;
+    return served || serve.service.stop_signals > 0 ? EXIT_OK : EXIT_FAILED;
 }
 
 const struct command serve_command = {

@@ -110,6 +110,11 @@ uint64_t db_connection_count(const struct db *db)
     return db->link.connection_count;
 }
 
+bool db_was_turned_away(const struct db *db)
+{
+    return db->link.turned_away;
+}
+
 static struct db *db_of(struct db_transaction *transaction)
 {
     ASSERT(transaction->open);

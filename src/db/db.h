@@ -58,6 +58,12 @@ uint64_t db_commit_count(const struct db *db);
 /* How many times it has connected. After a change, the server may be a restored or promoted one. */
 uint64_t db_connection_count(const struct db *db);
 
+/* Whether the latest attempt to connect failed for its user, password or database name. */
+bool db_was_turned_away(const struct db *db);
+
+/* For the process's exit: from now on, no connection waits out more than a second of silence. */
+void db_hurry(void);
+
 /* Never NULL. Each must end with db_commit() or db_rollback(). BEGIN travels with the first
  * statement, and COMMIT with the last ones that were queued. */
 struct db_transaction *db_begin(struct db *db);

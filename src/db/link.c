@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "db/db.h"
 
 /* An attempt outlives a short deadline, so that a slow handshake still ends in a connection. */
@@ -13,6 +13,8 @@
 
 /* A server that has just refused is not asked again by every waiting job. */
 #define PAUSE_NS (100 * NS_PER_MS)
+
+static atomic_bool hurried;
 
 bool db_check_url(const char *url, struct error *error)
 {
@@ -46,18 +48,25 @@ bool db_link_fail(struct db_link *link, const char *what, struct error *error)
     return false;
 }
 
+void db_hurry(void)
+{
+    hurried = true;
+}
+
 /* False once the deadline has passed. Looks at the socket at least once. */
 static bool wait_for(const struct db_link *link, short events, uint64_t deadline_ns)
 {
     struct pollfd socket = {.fd = PQsocket(link->connection), .events = events};
-    int ready;
-    do {
+    for (;;) {
         uint64_t now_ns = clock_monotonic_ns();
         uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
-        struct timespec left = {(time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S)};
-        ready = ppoll(&socket, 1, &left, NULL);
-    } while (ready < 0 && errno == EINTR);
-    return ready > 0;
+        bool last = left_ns < NS_PER_S;
+        struct timespec slice = {last ? 0 : 1, last ? (long)left_ns : 0};
+        int ready = ppoll(&socket, 1, &slice, NULL);
+        if (ready > 0 || (ready == 0 && (last || hurried)) || (ready < 0 && errno != EINTR)) {
+            return ready > 0;
+        }
+    }
 }
 
 bool db_link_await(struct db_link *link, uint64_t deadline_ns, struct error *error)
@@ -97,7 +106,16 @@ static void begin_attempt(struct db_link *link)
     link->connecting =
         PQstatus(link->connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
     link->attempted_ns = clock_monotonic_ns();
+    PQsetErrorVerbosity(link->connection, PQERRORS_VERBOSE);
     PQsetNoticeProcessor(link->connection, ignore_notice, NULL);
+}
+
+/* A failed connection's SQLSTATE is to be had only from the text of a verbose message. */
+static bool was_turned_away(const PGconn *connection)
+{
+    const char *reason = PQerrorMessage(connection);
+    return PQconnectionNeedsPassword(connection) || strstr(reason, " 28P01: ") != NULL ||
+           strstr(reason, " 28000: ") != NULL || strstr(reason, " 3D000: ") != NULL;
 }
 
 static bool finish_attempt(struct db_link *link, uint64_t deadline_ns, struct error *error)
@@ -115,11 +133,13 @@ static bool finish_attempt(struct db_link *link, uint64_t deadline_ns, struct er
     }
     if (link->connecting == PGRES_POLLING_FAILED || PQsetnonblocking(link->connection, 1) != 0 ||
         !PQenterPipelineMode(link->connection)) {
+        link->turned_away = was_turned_away(link->connection);
         db_link_fail(link, "cannot connect to the database", &link->failure);
         *error = link->failure;
         return false;
     }
     link->failure.message[0] = '\0';
+    link->turned_away = false;
     link->connection_count++;
     metric_add(link->connects, 1);
     return true;

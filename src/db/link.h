@@ -14,6 +14,7 @@ struct db_link {
     uint64_t attempted_ns;
     uint64_t connection_count;
     struct error failure; /* Of the latest attempt, or empty. */
+    bool turned_away;
     struct metric *connects;
 };
 

@@ -1,7 +1,6 @@
 #include "db/migrate.h"
 
 #include <sql.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -10,7 +9,9 @@
 
 #define MIGRATION_NS (600 * NS_PER_S)
 
-enum { RETRY_US = 50000 };
+#define TRY_NS (3 * NS_PER_S)
+
+enum { PAUSE_MS = 20 };
 
 static const struct migration {
     int64_t version;
@@ -18,18 +19,22 @@ static const struct migration {
     const char *script;
 } migrations[] = {SQL_MIGRATIONS};
 
-static bool wait_for_database(struct db *db, uint64_t timeout_ms, struct error *error)
+static bool wait_for_database(struct db *db, const struct db_patience *patience,
+                              struct error *error)
 {
-    uint64_t deadline_ns = clock_monotonic_ns() + timeout_ms * NS_PER_MS;
-    db_start(db, deadline_ns);
-    while (!DB_READ(db, NULL, "SELECT")) {
-        if (clock_monotonic_ns() + 2 * RETRY_US * UINT64_C(1000) >= deadline_ns) {
-            *error = db_error(db)->cause;
+    uint64_t deadline_ns = clock_monotonic_ns() + patience->timeout_ms * NS_PER_MS;
+    for (;;) {
+        uint64_t try_ns = clock_monotonic_ns() + TRY_NS;
+        db_start(db, try_ns < deadline_ns ? try_ns : deadline_ns);
+        if (DB_READ(db, NULL, "SELECT")) {
+            return true;
+        }
+        *error = db_error(db)->cause;
+        if (db_was_turned_away(db) || !patience->pause(patience->context, PAUSE_MS) ||
+            clock_monotonic_ns() >= deadline_ns) {
             return false;
         }
-        usleep(RETRY_US);
     }
-    return true;
 }
 
 static bool is_applied(const struct db_rows *applied, int64_t version)
@@ -79,10 +84,10 @@ static bool migrate(struct db *db, struct error *error)
            error_set(error, "cannot migrate the database: %s", db_error(db)->cause.message);
 }
 
-bool db_migrate(const char *url, uint64_t connect_timeout_ms, struct error *error)
+bool db_migrate(const char *url, const struct db_patience *patience, struct error *error)
 {
     struct db *db = db_open(url, "migration");
-    bool migrated = wait_for_database(db, connect_timeout_ms, error) && migrate(db, error);
+    bool migrated = wait_for_database(db, patience, error) && migrate(db, error);
     db_close(db);
     return migrated;
 }

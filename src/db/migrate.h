@@ -6,7 +6,13 @@
 
 #include "base/error.h"
 
-/* Waits up to `connect_timeout_ms` for the database, then applies all that is missing in one
- * transaction. Instances that start together take turns. Refuses a schema newer than this binary.
- */
-bool db_migrate(const char *url, uint64_t connect_timeout_ms, struct error *error);
+/* How to wait for a database that is not up yet. */
+struct db_patience {
+    uint64_t timeout_ms;
+    bool (*pause)(void *context, uint64_t duration_ms); /* Between tries. False gives up. */
+    void *context;
+};
+
+/* Applies all that is missing in one transaction. Instances that start together take turns.
+ * Refuses a schema newer than this binary. */
+bool db_migrate(const char *url, const struct db_patience *patience, struct error *error);

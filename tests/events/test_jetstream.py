@@ -1,17 +1,21 @@
 """From the event log to JetStream."""
 
 import json
-import subprocess
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
 import pytest
 
+from harness.certificates import Authority
 from harness.lastro import run_lastro
 from harness.postgres import append_many
 from harness.process import wait_until
+from harness.rail import Rail
 
 STREAM = "LASTRO_EVENTS"
+DELIVERED = """SELECT position = (SELECT max(position) FROM lastro.events)
+               FROM lastro.sinks WHERE name = 'jetstream'"""
 
 
 @pytest.fixture
@@ -36,8 +40,7 @@ def causes(server, event="jetstream_failed"):
 
 
 def wait_for_cursor(database):
-    sql = "SELECT position = (SELECT max(position) FROM lastro.events) FROM lastro.sinks"
-    wait_until(lambda: database.value(f"{sql} WHERE name = 'jetstream'"), "the cursor")
+    wait_until(lambda: database.value(DELIVERED), "the cursor")
 
 
 @pytest.mark.threaded
@@ -102,6 +105,60 @@ def test_a_failing_key_delays_no_other_and_keeps_its_order(start_sink, nats, dat
     nats.jetstream("update_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=-1)
     append_many(database, 10, "'stuck'", start=10001)
     assert by_key(nats.messages(13010))["stuck"] == list(range(1, 10011))
+
+
+def test_an_event_that_keeps_failing_is_a_dead_letter_that_outlives_the_log(
+    start_sink, nats, database
+):
+    stream = {"name": STREAM, "subjects": ["lastro.events.>"]}
+    nats.jetstream("add_stream", **stream, max_msg_size=2000)
+    server = start_sink(NATS_PUBLISH_ATTEMPTS=3, NATS_PUBLISH_RETRY_MS=1, EVENTS_RETENTION_S=0)
+    payload = json.dumps("é" * 2000, ensure_ascii=False)
+    id = database.append(payload=payload)
+    follower = database.append()
+    messages = {message.headers["Lastro-Type"]: message for message in nats.messages(2)}
+    assert messages["order.placed"].headers["Lastro-Id"] == follower
+    assert id in messages["dead_letter.created"].data.decode()
+    with Rail(server) as client:
+        [letter] = client.letters()
+        assert (letter["source"], letter["event_id"], letter["attempts"]) == ("jetstream", id, 3)
+
+        wait_until(lambda: not database.query("SELECT FROM lastro.events"), "an empty log")
+        nats.jetstream("update_stream", **stream, max_msg_size=-1)
+        assert client.http.post(f"/v1/dead-letters/{letter['id']}/replay").status_code == 200
+    [message] = wait_until(lambda: [m for m in nats.messages() if m.headers["Lastro-Id"] == id], id)
+    assert message.data.decode() == payload
+
+
+def test_an_event_past_the_servers_limit_fails_alone(start_serve, start_nats, database):
+    nats = start_nats("max_payload: 4096")
+    server = start_serve(NATS_URL=nats.url)
+    database.append(key="large", payload=json.dumps("x" * 5000))
+    append_many(database, 100, "'key'")
+    assert by_key(nats.messages(100)) == {"key": list(range(1, 101))}
+    assert "max_payload" in causes(server, "publish_failed")
+    wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream_retry") == 1, "one")
+
+
+def test_another_publisher_on_the_stream_costs_no_event_and_no_order(start_sink, nats, database):
+    start_sink()
+    wait_until(lambda: "LASTRO_EVENTS" in str(nats.jetstream("streams_info")), "the stream")
+
+    def ours():
+        return [message for message in nats.messages() if "Lastro-Id" in message.headers]
+
+    async def interfere(client):
+        number = 0
+        while not (writer.done() and database.value(DELIVERED)):
+            for _ in range(20):
+                number += 1
+                await client.publish("lastro.events.other", headers={"Nats-Msg-Id": str(number)})
+                await client.flush()
+
+    with ThreadPoolExecutor() as threads:
+        writer = threads.submit(append_many, database, 2000, "'key' || mod(n, 10)")
+        nats.run(interfere)
+    assert by_key(ours()) == {f"key{n % 10}": list(range(n, 2001, 10)) for n in range(1, 11)}
 
 
 @pytest.mark.parametrize(
@@ -217,17 +274,15 @@ def test_a_wrong_password_is_reported_and_kept_out_of_the_log(start_serve, start
 
 
 def test_tls_checks_the_server_and_shows_a_certificate(start_serve, start_nats, database, tmp_path):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    files = ["-addext", "subjectAltName=DNS:localhost", "-out", cert, "-keyout", key]
-    subprocess.run(["openssl", *request.split(), *files], check=True, capture_output=True)
+    authority = Authority(tmp_path, "authority")
+    cert, key = authority.issue("both")
     nats = start_nats(
-        f'tls {{cert_file: "{cert}", key_file: "{key}", ca_file: "{cert}", verify: true}}'
+        f'tls {{cert_file: "{cert}", key_file: "{key}", ca_file: "{authority.cert}", verify: true}}'
     )
-    url = f"tls://localhost:{nats.port}"
-    assert "self-signed" in causes(start_serve(NATS_URL=url))
-    trusting = {"NATS_CA": cert, "NATS_CERT": cert, "NATS_KEY": key}
-    assert "mismatch" in causes(start_serve(NATS_URL=nats.url, **trusting))
+    url = f"tls://127.0.0.1:{nats.port}"
+    assert "issuer" in causes(start_serve(NATS_URL=url))
+    trusting = {"NATS_CA": authority.cert, "NATS_CERT": cert, "NATS_KEY": key}
+    assert "mismatch" in causes(start_serve(NATS_URL=f"tls://localhost:{nats.port}", **trusting))
     server = start_serve(NATS_URL=url, **trusting)
     database.append()
     wait_until(lambda: server.metric("lastro_jetstream_publishes_total", result="stored"), "a send")

@@ -34,7 +34,7 @@ def _lent(directory):
 
 
 class Database:
-    """One database. `port` may be changed to that of a proxy or a pooler: see `through`."""
+    """One database. `through` gives the same one by way of a proxy or a pooler."""
 
     def __init__(self, port, name):
         self.port = port
@@ -51,7 +51,7 @@ class Database:
         """Runs and commits a statement on a connection of its own, and returns its rows."""
         with self.connect(autocommit=True) as connection:
             cursor = connection.execute(sql, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.description is None else cursor.fetchall()
 
     def value(self, sql, *parameters):
         return self.query(sql, *parameters)[0][0]

@@ -339,6 +339,11 @@ BEGIN
            (SELECT created_at FROM lastro.events AS log
             WHERE log.position = least(sinks.position + 1, needed_from))
     FROM lastro.sinks;
+    RETURN QUERY
+    SELECT 'jetstream_retry',
+           (SELECT count(*) FROM (SELECT FROM lastro.jetstream_waiting ORDER BY position LIMIT 100000) AS counted),
+           (SELECT created_at FROM lastro.events AS log WHERE log.position = needed_from)
+    FROM lastro.sinks WHERE name = 'jetstream';
 END
 $$;
 

@@ -1,9 +1,11 @@
 """Connections and the pool, through routes that use them."""
 
+import json
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import httpx
 import pytest
 
 from harness.postgres import PgBouncer
@@ -12,6 +14,8 @@ from harness.proxy import Proxy
 from harness.rail import Rail, echo
 
 pytestmark = pytest.mark.threaded
+
+WRITE = {"sink": "test", "from_position": 1}
 
 
 @pytest.fixture
@@ -34,7 +38,7 @@ def read(rail, **options):
 
 def write(rail, **options):
     """A call that is one transaction, and adds one to `writes`."""
-    return rail.http.post("/v1/events/replay", json={"sink": "test", "from_position": 1}, **options)
+    return rail.http.post("/v1/events/replay", json=WRITE, **options)
 
 
 def prepare_writes(database):
@@ -59,6 +63,20 @@ def within(milliseconds):
 def writes_blocked(database):
     with database.connect() as connection:
         connection.execute("SELECT FROM lastro.sinks WHERE name = 'test' FOR UPDATE")
+        yield
+
+
+@contextmanager
+def abandoned_write(server):
+    """Its caller resets the connection when the block ends."""
+    host, port = server.http_address.split(":")
+    body = json.dumps(WRITE)
+    with socket.create_connection((host, int(port))) as caller:
+        caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        caller.sendall(
+            f"POST /v1/events/replay HTTP/1.1\r\nHost: {host}\r\nContent-Length: {len(body)}\r\n"
+            f"Authorization: Bearer {server.token}\r\n\r\n{body}".encode()
+        )
         yield
 
 
@@ -127,8 +145,8 @@ def test_the_wait_queue_is_bounded_and_the_relay_goes_on(start_client, database)
         calls = [threads.submit(write, rail)]
         wait_until(lambda: server.metric("lastro_db_workers_busy") == 1, "a busy worker")
         assert verdict(write(rail, **within(200))) == (504, "deadline_exceeded", True)
-        with suppress(httpx.ReadTimeout):
-            write(rail, timeout=httpx.Timeout(30, read=0.3))
+        with abandoned_write(server):
+            wait_for_queue(1)
         wait_for_queue(0)
         calls += [threads.submit(write, rail) for _ in range(2)]
         wait_for_queue(2)
@@ -140,12 +158,11 @@ def test_the_wait_queue_is_bounded_and_the_relay_goes_on(start_client, database)
 
 
 def test_a_running_call_survives_its_caller_and_a_drain(start_client, database):
-    server, rail = start_client(DATABASE_DEADLINE_MS=60_000)
+    server, _ = start_client(DATABASE_DEADLINE_MS=60_000)
     prepare_writes(database)
     with ThreadPoolExecutor() as threads, writes_blocked(database):
-        with suppress(httpx.ReadTimeout):
-            write(rail, timeout=httpx.Timeout(30, read=1))
-        wait_until(lambda: server.metric("lastro_db_workers_busy") == 1, "a busy worker")
+        with abandoned_write(server):
+            wait_until(lambda: server.metric("lastro_db_workers_busy") == 1, "a busy worker")
         stopped = threads.submit(server.stop)
         wait_until(lambda: server.logged("stopped"), "the listeners to drain")
     stopped.result()

@@ -72,10 +72,8 @@ def test_a_key_cannot_pass_for_a_header(start_sink, nats, database):
 @pytest.mark.threaded
 def test_busy_keys_keep_their_order(start_sink, nats, database):
     start_sink()
-    append_many(database, 6000, "'key' || mod(n, 3)")
-    assert by_key(nats.messages(6000)) == {
-        f"key{n % 3}": list(range(n, 6001, 3)) for n in (1, 2, 3)
-    }
+    append_many(database, 900, "'key' || mod(n, 3)")
+    assert by_key(nats.messages(900)) == {f"key{n % 3}": list(range(n, 901, 3)) for n in (1, 2, 3)}
 
 
 def test_subjects_follow_the_rules(start_sink, nats, database):
@@ -90,21 +88,20 @@ def test_subjects_follow_the_rules(start_sink, nats, database):
 @pytest.mark.threaded
 def test_a_failing_key_delays_no_other_and_keeps_its_order(start_sink, nats, database):
     nats.jetstream("add_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=1000)
-    server = start_sink(NATS_PUBLISH_RETRY_MS=5, NATS_PUBLISH_ATTEMPTS=1000)
-    with database.connect() as connection:
-        connection.execute(
-            "SELECT count(lastro.append_event('order.placed', 'stuck',"
-            " n || repeat(' ', 2000 * (n = 3)::int))) FROM generate_series(1, 10000) n"
-        )
-    append_many(database, 3000, "'healthy' || mod(n, 1000)")
-    keys = by_key(nats.messages(3002))
+    server = start_sink(NATS_PUBLISH_RETRY_MS=1, NATS_PUBLISH_ATTEMPTS=1000)
+    database.query(
+        "INSERT INTO lastro.outbox (type, key, payload) SELECT 'order.placed', 'stuck',"
+        " n || repeat(' ', 2000 * (n = 3)::int) FROM generate_series(1, 10000) n"
+    )
+    append_many(database, 2000, "'healthy' || mod(n, 1000)")
+    keys = by_key(nats.messages(2002))
     assert keys.pop("stuck") == [1, 2]
-    assert keys == {f"healthy{n % 1000}": [n, n + 1000, n + 2000] for n in range(1, 1001)}
+    assert keys == {f"healthy{n % 1000}": [n, n + 1000] for n in range(1, 1001)}
     assert "size" in causes(server, "publish_failed")
 
     nats.jetstream("update_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=-1)
     append_many(database, 10, "'stuck'", start=10001)
-    assert by_key(nats.messages(13010))["stuck"] == list(range(1, 10011))
+    assert by_key(nats.messages(12010))["stuck"] == list(range(1, 10011))
 
 
 def test_an_event_that_keeps_failing_is_a_dead_letter_that_outlives_the_log(

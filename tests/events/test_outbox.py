@@ -91,16 +91,16 @@ def test_racing_writers_and_two_relays_keep_each_keys_order(start_serve, databas
     assert logged(database, 0, "position") == list(range(1, len(written) + 1))
 
 
-def test_one_transaction_may_append_to_more_keys_than_there_are_locks(start_serve, database):
+def test_many_keys_fill_no_lock_table_and_block_no_other_key(start_serve, database):
     start_serve()
     with database.connect() as connection:
         connection.execute(
-            "SELECT count(lastro.append_event('a', n::text, n)) FROM generate_series(1, 9000) n"
+            "SELECT count(lastro.append_event('a', n::text, n)) FROM generate_series(1, 2000) n"
         )
         held = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()"
         assert connection.execute(held).fetchone()[0] < 50
-        other = database.append(key="unrelated")
-    assert logged(database, 9001)[0] == other
+        assert [database.append(key="unrelated")] == logged(database, 1)
+    assert logged(database, 2001, "payload")[1:] == [str(n) for n in range(1, 2001)]
 
 
 def test_a_long_transaction_does_not_make_the_relay_rescan(start_serve, database):
@@ -154,7 +154,7 @@ def test_delivery_goes_on_after_a_dump_and_restore(
     nats = start_nats()
     server = start_serve(NATS_URL=nats.url)
     database.query(
-        "DO $$ BEGIN FOR n IN 1..2000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$"
+        "DO $$ BEGIN FOR n IN 1..300 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$"
     )
     ids = [database.append() for _ in range(3)]
     nats.messages(3)

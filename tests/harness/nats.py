@@ -91,12 +91,16 @@ class Nats(Process):
 
         async def read(client):
             jetstream = client.jetstream(timeout=30)
-            config = api.ConsumerConfig(ack_policy=api.AckPolicy.EXPLICIT, max_ack_pending=-1)
+            # Nothing is acknowledged, and a slow read must not be sent the first ones again.
+            config = api.ConsumerConfig(
+                ack_policy=api.AckPolicy.EXPLICIT, max_ack_pending=-1, ack_wait=3600
+            )
             consumer = await jetstream.add_consumer(stream, config)
             subscription = await jetstream.pull_subscribe_bind(consumer.name, stream)
             messages = []
             while len(messages) < count:
                 messages += await subscription.fetch(min(count - len(messages), 2000), timeout=30)
+            assert len({message.metadata.sequence.stream for message in messages}) == count
             await subscription.unsubscribe()
             await jetstream.delete_consumer(stream, consumer.name)
             return messages

@@ -85,7 +85,8 @@ static bool may_be_replay(const struct gateway_call *call,
 static bool may_follow_from_an_attempt(const struct gateway_call *call, uint32_t status)
 {
     const char *name = ledger_status_name(call->operation, status);
-    if (name == NULL || strncmp(name, "exists", strlen("exists")) == 0) {
+    /* An overflow uses up no id and can pass, so a lost attempt that arrives late could apply. */
+    if (name == NULL || strstr(name, "exists") == name || strstr(name, "overflows") == name) {
         return true;
     }
     if (of_accounts(call)) {

@@ -109,6 +109,10 @@ bool replica_resolve(const struct replica *replica, struct sockaddr_storage *add
         chosen = chosen->ai_next;
     }
     chosen = chosen->ai_family == AF_INET ? chosen : found;
+    for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
+        /* A name that lists several addresses, in any order, has not moved. */
+        chosen = memcmp(each->ai_addr, &replica->address, each->ai_addrlen) == 0 ? each : chosen;
+    }
     *address = (struct sockaddr_storage){0};
     memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);

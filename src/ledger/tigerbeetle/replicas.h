@@ -25,7 +25,7 @@ struct replicas {
  * default host is 127.0.0.1 and the default port 3001. */
 bool replicas_parse(const char *text, struct replicas *replicas, struct error *error);
 
-/* Looks up one replica, preferring IPv4 as TigerBeetle's own default does. Blocks. */
+/* Looks up one replica, preferring its last address and then IPv4, as TigerBeetle does. Blocks. */
 bool replica_resolve(const struct replica *replica, struct sockaddr_storage *address,
                      struct error *error);
 

@@ -1,7 +1,9 @@
 /* Each session is one libtb_client client and a keeper thread. The keeper does all that blocks:
- * it resolves names, starts the client, learns the batch limit and, at the end, cleans up. */
+ * it resolves names, starts the client, learns the batch limit, notices replicas that have moved
+ * and, at the end, cleans up. */
 #include "ledger/tigerbeetle/tigerbeetle.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -18,6 +20,9 @@
 /* For two clients that start together: a ring, an event and a socket for each replica. */
 enum { DESCRIPTORS_NEEDED = 2 * (2 + REPLICAS_MAX) };
 
+/* A session that has waited this long for any answer looks its replicas up again. */
+enum { SILENCE_S = 2, ADDRESS_LIST_BYTES = REPLICAS_MAX * 64 };
+
 struct cluster {
     struct ledger ledger;
     struct client_library library;
@@ -33,7 +38,12 @@ struct session {
     void *context;
     pthread_t keeper;
     struct tb_client *client;
-    struct ledger_request probe; /* The keeper's own. */
+
+    /* The keeper's own. */
+    struct ledger_request probe;
+    char addresses[ADDRESS_LIST_BYTES];
+    bool client_stopped;
+    bool client_leaked;
 
     pthread_mutex_t lock; /* Guards what follows. */
     pthread_cond_t changed;
@@ -41,6 +51,8 @@ struct session {
     struct error cause;
     struct error eviction; /* What the library logged, which is all that an idle client gets. */
     struct list finished;
+    uint64_t submitted;
+    uint64_t returned;
     bool probe_finished;
     bool closing;
     bool client_thread_known;
@@ -108,6 +120,7 @@ static void mark_dead(struct session *session, const char *cause)
 /* With the lock held, which this releases. */
 static void hand_back(struct session *session, struct ledger_request *request)
 {
+    session->returned++;
     bool is_probe = request == &session->probe;
     bool first = list_is_empty(&session->finished);
     if (is_probe) {
@@ -163,6 +176,7 @@ static void submit(struct ledger_session *base, struct ledger_request *request)
 
     /* Under the lock so that the completion is seen to follow, whatever the library does. */
     pthread_mutex_lock(&session->lock);
+    session->submitted++;
     request->result_count = 0;
     request->cause = NULL;
     struct tb_packet *packet = (struct tb_packet *)(void *)request->back_end;
@@ -182,6 +196,76 @@ static void submit(struct ledger_session *base, struct ledger_request *request)
     }
 }
 
+/* On a copy, so that a slow resolver does not make one session wait for the other. */
+static bool resolve(struct cluster *cluster, char *list, size_t size, struct error *error)
+{
+    pthread_mutex_lock(&cluster->lock);
+    struct replicas replicas = cluster->replicas;
+    pthread_mutex_unlock(&cluster->lock);
+    if (!replicas_resolve(&replicas, list, size, error)) {
+        return false;
+    }
+    pthread_mutex_lock(&cluster->lock);
+    cluster->replicas = replicas;
+    pthread_mutex_unlock(&cluster->lock);
+    return true;
+}
+
+/* Every request that is out comes back lost. The handle stays valid, and refuses new ones. */
+static void stop_client(struct session *session)
+{
+    if (session->client == NULL || session->client_stopped) {
+        return;
+    }
+    session->client_stopped = true;
+    if (session->cluster->library.deinit(session->client) != 0) {
+        /* An evicted client winds itself down, but nobody joins its thread. If that was before
+         * its first packet, the thread is not known, and may still use the handle. */
+        pthread_mutex_lock(&session->lock);
+        session->client_leaked = !session->client_thread_known;
+        pthread_mutex_unlock(&session->lock);
+        if (!session->client_leaked) {
+            pthread_join(session->client_thread, NULL);
+        }
+    }
+}
+
+/* The library keeps the addresses that it started with, so it would wait for ever for replicas
+ * that have moved. */
+static void stop_if_replicas_moved(struct session *session)
+{
+    char addresses[ADDRESS_LIST_BYTES];
+    struct error cause;
+    if (resolve(session->cluster, addresses, sizeof addresses, &cause) &&
+        strcmp(addresses, session->addresses) != 0) {
+        error_set(&cause, "the ledger is silent, and its replicas have moved from %s to %s",
+                  session->addresses, addresses);
+        pthread_mutex_lock(&session->lock);
+        mark_dead(session, cause.message);
+        pthread_mutex_unlock(&session->lock);
+        stop_client(session);
+        session->wake(session->context);
+    }
+}
+
+/* With the lock held: waits until `awaited` is set or the session is closed. */
+static void wait_for(struct session *session, const bool *awaited)
+{
+    while (!*awaited && !session->closing) {
+        uint64_t returned = session->returned;
+        bool was_waiting = session->submitted > returned;
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += SILENCE_S;
+        if (pthread_cond_timedwait(&session->changed, &session->lock, &until) == ETIMEDOUT &&
+            was_waiting && session->returned == returned) {
+            pthread_mutex_unlock(&session->lock);
+            stop_if_replicas_moved(session);
+            pthread_mutex_lock(&session->lock);
+        }
+    }
+}
+
 /* Sends all-zero events, which can store nothing, and waits. LEDGER_LOST if the session closes. */
 static enum ledger_reply probe(struct session *session, enum ledger_operation operation,
                                uint32_t event_count)
@@ -191,9 +275,7 @@ static enum ledger_reply probe(struct session *session, enum ledger_operation op
     submit(&session->base, &session->probe);
 
     pthread_mutex_lock(&session->lock);
-    while (!session->probe_finished && !session->closing) {
-        pthread_cond_wait(&session->changed, &session->lock);
-    }
+    wait_for(session, &session->probe_finished);
     enum ledger_reply reply = session->closing ? LEDGER_LOST : session->probe.reply;
     session->probe_finished = false;
     pthread_mutex_unlock(&session->lock);
@@ -234,27 +316,12 @@ static bool check_descriptors(struct error *error)
                             "raise the limit on open files (ulimit -n)");
 }
 
-/* On a copy, so that a slow resolver does not make one session wait for the other. */
-static bool resolve(struct cluster *cluster, char *list, size_t size, struct error *error)
-{
-    pthread_mutex_lock(&cluster->lock);
-    struct replicas replicas = cluster->replicas;
-    pthread_mutex_unlock(&cluster->lock);
-    if (!replicas_resolve(&replicas, list, size, error)) {
-        return false;
-    }
-    pthread_mutex_lock(&cluster->lock);
-    cluster->replicas = replicas;
-    pthread_mutex_unlock(&cluster->lock);
-    return true;
-}
-
 static bool start_client(struct session *session, struct error *error)
 {
     struct cluster *cluster = session->cluster;
-    char addresses[REPLICAS_MAX * 64];
-    if (!resolve(cluster, addresses, sizeof addresses, error) || !check_descriptors(error) ||
-        !io_uring_check(error)) {
+    char *addresses = session->addresses;
+    if (!resolve(cluster, addresses, sizeof session->addresses, error) ||
+        !check_descriptors(error) || !io_uring_check(error)) {
         return false;
     }
     struct tb_client *client = memory_allocate_zeroed(1, sizeof *client);
@@ -271,21 +338,6 @@ static bool start_client(struct session *session, struct error *error)
     return true;
 }
 
-static void stop_client(struct session *session)
-{
-    if (session->cluster->library.deinit(session->client) != 0) {
-        /* An evicted client winds itself down, but nobody joins its thread. */
-        pthread_mutex_lock(&session->lock);
-        bool known = session->client_thread_known;
-        pthread_mutex_unlock(&session->lock);
-        if (!known) {
-            return; /* Evicted before its first packet. Its thread may still use the handle. */
-        }
-        pthread_join(session->client_thread, NULL);
-    }
-    free(session->client);
-}
-
 static void *keep(void *argument)
 {
     struct session *session = argument;
@@ -300,17 +352,16 @@ static void *keep(void *argument)
     pthread_mutex_lock(&session->lock);
     if (batch_max == 0) {
         mark_dead(session, error.message);
-    } else {
+    } else if (session->status.state == LEDGER_SESSION_CONNECTING) {
         session->status = (struct ledger_session_status){LEDGER_SESSION_READY, batch_max, NULL};
     }
     session->wake(session->context);
-    while (!session->closing) {
-        pthread_cond_wait(&session->changed, &session->lock);
-    }
+    wait_for(session, &session->closing);
     pthread_mutex_unlock(&session->lock);
 
-    if (session->client != NULL) {
-        stop_client(session);
+    stop_client(session);
+    if (!session->client_leaked) {
+        free(session->client);
     }
     free(zeros);
     free(session->probe.results);
@@ -326,7 +377,11 @@ static struct ledger_session *session_open(struct ledger *ledger, ledger_wake *w
     session->context = context;
     list_init(&session->finished);
     pthread_mutex_init(&session->lock, NULL);
-    pthread_cond_init(&session->changed, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&session->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
     if (pthread_create(&session->keeper, NULL, keep, session) != 0) {
         session->closing = true;
         mark_dead(session, "cannot start a thread; check the limits on threads and memory");

@@ -16,7 +16,7 @@ from harness.impostor import evicting, impostor
 from harness.lastro import Lastro
 from harness.process import BUILD, free_port, wait_until
 from harness.proxy import Proxy
-from harness.records import account, open_accounts
+from harness.records import account, open_accounts, outcomes, transfer
 
 NO_RINGS = confine.without_system_call(confine.IO_URING_SETUP)
 
@@ -187,3 +187,23 @@ def test_repeated_evictions_leak_no_thread_descriptor_or_memory(start_switchable
     # One thread that was never joined keeps 512 KiB.
     limits = (threads, descriptors, size_kib + 1024)
     wait_until(lambda: all(map(int.__le__, usage(), limits)), f"{usage()} to fit {limits}")
+
+
+@pytest.mark.unsanitized
+def test_a_replica_that_comes_back_at_another_address_is_followed(start_lastro, stack, tmp_path):
+    port, name = free_port(), tmp_path / "address"
+    name.write_text("127.0.0.1")
+    old = start_lastro(NATIVE_ADDR=f"127.0.0.1:{port}")
+    server = start_lastro(
+        TB_ADDRESSES=f"replica.test:{port}",
+        LD_PRELOAD=BUILD / "tests/ledger_tigerbeetle_names_preload.so",
+        REPLICA_ADDRESS_FILE=name,
+        WRITE_DEADLINE_MS=60000,
+    )
+    ledger = stack.enter_context(HttpLedger(server))
+    debit, credit = open_accounts(ledger, 2)
+    old.stop()
+    start_lastro(NATIVE_ADDR=f"127.0.0.2:{port}", LASTRO_DATA=old.data)
+    name.write_text("127.0.0.2")
+    assert outcomes(ledger.create_transfers([transfer(debit, credit)])) == ["created"]
+    assert "moved from 127.0.0.1" in server.logged("session_died")[0]["cause"]

@@ -2,16 +2,15 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"math"
 
+	tb "github.com/tigerbeetle/tigerbeetle-go"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"lastro/bench/ledgerpb"
-	"lastro/bench/tigerbeetle"
 )
 
 var errBadRequest = status.Error(codes.InvalidArgument, "a field is out of range or not served")
@@ -40,31 +39,28 @@ func (g *gateway) checkToken(ctx context.Context, request any, _ *grpc.UnaryServ
 }
 
 // fromBytes clears valid unless the field is empty or 16 bytes long.
-func fromBytes(field []byte, valid *bool) tigerbeetle.Uint128 {
+func fromBytes(field []byte, valid *bool) tb.Uint128 {
 	if len(field) != 16 {
 		*valid = *valid && len(field) == 0
-		return tigerbeetle.Uint128{}
+		return tb.Uint128{}
 	}
-	return tigerbeetle.Uint128{
-		Low:  binary.LittleEndian.Uint64(field),
-		High: binary.LittleEndian.Uint64(field[8:]),
-	}
+	return tb.BytesToUint128([16]byte(field))
 }
 
-func toBytes(value tigerbeetle.Uint128) []byte {
-	if value == (tigerbeetle.Uint128{}) {
+func toBytes(value tb.Uint128) []byte {
+	if value == (tb.Uint128{}) {
 		return nil
 	}
-	field := binary.LittleEndian.AppendUint64(make([]byte, 0, 16), value.Low)
-	return binary.LittleEndian.AppendUint64(field, value.High)
+	field := value.Bytes()
+	return field[:]
 }
 
 func (g *gateway) CreateTransfers(_ context.Context, request *ledgerpb.CreateTransfersRequest) (*ledgerpb.CreateResponse, error) {
 	valid := true
-	transfers := make([]tigerbeetle.Transfer, len(request.Transfers))
+	transfers := make([]tb.Transfer, len(request.Transfers))
 	for i, transfer := range request.Transfers {
 		valid = valid && transfer.Code <= math.MaxUint16 && transfer.Flags == 0
-		transfers[i] = tigerbeetle.Transfer{
+		transfers[i] = tb.Transfer{
 			ID:              fromBytes(transfer.Id, &valid),
 			DebitAccountID:  fromBytes(transfer.DebitAccountId, &valid),
 			CreditAccountID: fromBytes(transfer.CreditAccountId, &valid),
@@ -88,15 +84,15 @@ func (g *gateway) CreateTransfers(_ context.Context, request *ledgerpb.CreateTra
 	}
 	answers := make([]*ledgerpb.CreateResult, len(results))
 	for i, result := range results {
-		outcome, timestamp := verdict(result)
-		answers[i] = &ledgerpb.CreateResult{Outcome: outcome, Status: result.Status.String(), Timestamp: timestamp}
+		outcome, name, timestamp := verdict(result)
+		answers[i] = &ledgerpb.CreateResult{Outcome: outcome, Status: name, Timestamp: timestamp}
 	}
 	return &ledgerpb.CreateResponse{Results: answers}, nil
 }
 
 func (g *gateway) LookupAccounts(_ context.Context, request *ledgerpb.LookupRequest) (*ledgerpb.LookupAccountsResponse, error) {
 	valid := true
-	ids := make([]tigerbeetle.Uint128, len(request.Ids))
+	ids := make([]tb.Uint128, len(request.Ids))
 	for i, id := range request.Ids {
 		ids[i] = fromBytes(id, &valid)
 	}
@@ -119,7 +115,7 @@ func (g *gateway) LookupAccounts(_ context.Context, request *ledgerpb.LookupRequ
 	return &ledgerpb.LookupAccountsResponse{Results: answers}, nil
 }
 
-func accountMessage(account *tigerbeetle.Account) *ledgerpb.Account {
+func accountMessage(account *tb.Account) *ledgerpb.Account {
 	return &ledgerpb.Account{
 		Id:             toBytes(account.ID),
 		DebitsPending:  toBytes(account.DebitsPending),

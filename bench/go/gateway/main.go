@@ -1,6 +1,6 @@
 // The Go gateway that `./dev bench gateway` compares lastro with: grpc-go and net/http in front of
-// one shared session. It serves what the benchmark calls, which is transfers without flags and
-// account lookups, and reads the same variables as lastro.
+// one shared official client. It serves what the benchmark calls, which is transfers without flags
+// and account lookups, and reads the same variables as lastro.
 package main
 
 import (
@@ -9,16 +9,18 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"strings"
 
+	tb "github.com/tigerbeetle/tigerbeetle-go"
+
 	"lastro/bench/ledgerpb"
-	"lastro/bench/tigerbeetle"
 )
 
 type gateway struct {
 	ledgerpb.UnimplementedLedgerServer
-	ledger *tigerbeetle.Client
+	ledger tb.Client
 	token  []byte
 }
 
@@ -27,15 +29,18 @@ func (g *gateway) authorized(header string) bool {
 	return found && subtle.ConstantTimeCompare([]byte(token), g.token) == 1
 }
 
-// verdict is right for a transfer that is in no chain.
-func verdict(result tigerbeetle.CreateResult) (outcome ledgerpb.Outcome, timestamp uint64) {
+var statusWord = regexp.MustCompile(`ID|[A-Z][a-z]*|[0-9]+`)
+
+// verdict is right for a transfer that is in no chain. It spells the status as lastro does.
+func verdict(result tb.CreateTransferResult) (outcome ledgerpb.Outcome, status string, timestamp uint64) {
 	switch result.Status {
-	case tigerbeetle.Created:
-		return ledgerpb.Outcome_OUTCOME_CREATED, result.Timestamp
-	case tigerbeetle.Exists:
-		return ledgerpb.Outcome_OUTCOME_EXISTS, result.Timestamp
+	case tb.TransferCreated:
+		return ledgerpb.Outcome_OUTCOME_CREATED, "created", result.Timestamp
+	case tb.TransferExists:
+		return ledgerpb.Outcome_OUTCOME_EXISTS, "exists", result.Timestamp
 	}
-	return ledgerpb.Outcome_OUTCOME_FAILED, 0
+	words := statusWord.FindAllString(strings.TrimPrefix(result.Status.String(), "Transfer"), -1)
+	return ledgerpb.Outcome_OUTCOME_FAILED, strings.ToLower(strings.Join(words, "_")), 0
 }
 
 func setting(name string) string {
@@ -57,11 +62,11 @@ func listen(name string) net.Listener {
 func main() {
 	// Faster than the default, and than collecting only at a memory limit.
 	debug.SetGCPercent(800)
-	ledger, err := tigerbeetle.Open(setting("TB_ADDRESSES"))
+	ledger, err := tb.NewClient(tb.ToUint128(0), strings.Split(setting("TB_ADDRESSES"), ","))
 	if err != nil {
 		log.Fatal(err)
 	}
-	if _, err := ledger.LookupAccounts([]tigerbeetle.Uint128{{Low: 1}}); err != nil {
+	if _, err := ledger.LookupAccounts([]tb.Uint128{tb.ToUint128(1)}); err != nil {
 		log.Fatal(err)
 	}
 	g := &gateway{ledger: ledger, token: []byte(setting("LASTRO_TOKEN"))}

@@ -35,6 +35,7 @@ class Reply:
     body: bytes = b""
     ended: bool = False
     reset: int | None = None
+    window_granted: int = 0
 
     @property
     def status(self):
@@ -187,6 +188,8 @@ class Http2(Wire):
             reply.body += payload
         elif kind == RST_STREAM:
             reply.reset = int.from_bytes(payload, "big")
+        elif kind == WINDOW_UPDATE:
+            reply.window_granted += int.from_bytes(payload, "big")
         elif kind == GOAWAY:
             self.goaways.append(struct.unpack(">II", payload[:8]))
         elif kind == PING:

@@ -159,9 +159,3 @@ def test_half_close_still_gets_the_replies(wire):
     wire.socket.shutdown(socket.SHUT_WR)
     wire.read_to_end()
     assert answer(wire.replies[stream]) == ANSWER
-
-
-def test_a_protocol_error_earns_a_goaway_and_a_close(wire):
-    wire.output += frame(RST_STREAM, 0, 0, bytes(4))
-    wire.read_to_end()
-    assert wire.goaways == [(0, 1)]

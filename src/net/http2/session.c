@@ -37,6 +37,17 @@ void http2_fail(struct http2 *http2, uint32_t error_code)
     }
 }
 
+void http2_count_reset(struct http2 *http2)
+{
+    const uint64_t cost_ns = NS_PER_S / RESETS_PER_S;
+    uint64_t now_ns = peer_now_ms(http2->peer) * NS_PER_MS;
+    http2->resets_due_ns =
+        (http2->resets_due_ns > now_ns ? http2->resets_due_ns : now_ns) + cost_ns;
+    if (http2->resets_due_ns - now_ns > RESETS_BURST * cost_ns) {
+        http2_fail(http2, NGHTTP2_ENHANCE_YOUR_CALM);
+    }
+}
+
 static void say_final_farewell(struct http2 *http2)
 {
     http2->farewell = FAREWELL_FINAL;
@@ -118,11 +129,8 @@ static uint32_t read_reset(struct http2 *http2, struct frame frame)
         http2_stream_close(http2, request);
         connection_wake(http2->peer->connection); /* It may have been the last of a drain. */
     }
-    const uint64_t cost_ns = NS_PER_S / RESETS_PER_S;
-    uint64_t now_ns = peer_now_ms(http2->peer) * NS_PER_MS;
-    http2->resets_due_ns =
-        (http2->resets_due_ns > now_ns ? http2->resets_due_ns : now_ns) + cost_ns;
-    return http2->resets_due_ns - now_ns > RESETS_BURST * cost_ns ? NGHTTP2_ENHANCE_YOUR_CALM : 0;
+    http2_count_reset(http2);
+    return 0;
 }
 
 static uint32_t apply_setting(struct http2 *http2, unsigned id, uint32_t value)

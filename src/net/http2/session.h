@@ -53,7 +53,7 @@ struct http2 {
     uint32_t last_stream;     /* The highest that the peer has opened, */
     uint32_t last_accepted;   /* and the highest that was not ignored after the final GOAWAY. */
     uint32_t window_consumed; /* Since the last WINDOW_UPDATE. */
-    uint64_t resets_due_ns;   /* When the peer's resets so far are paid off, at the allowed rate. */
+    uint64_t resets_due_ns;   /* When the resets so far are paid off, at the allowed rate. */
 
     struct request **buckets;
     uint32_t bucket_bits;
@@ -79,6 +79,10 @@ static inline struct buffer *http2_output(struct http2 *http2)
 
 /* Ends the connection with a GOAWAY that has this error code. */
 void http2_fail(struct http2 *http2, uint32_t error_code);
+
+/* Ends the connection if its streams are reset too fast. Our own resets count as well, since a
+ * peer can cancel a call just as cheaply by earning one. */
+void http2_count_reset(struct http2 *http2);
 
 /* headers.c */
 

@@ -106,6 +106,7 @@ void http2_stream_reset(struct http2 *http2, struct request *request, uint32_t e
 {
     frame_add_number(http2_output(http2), NGHTTP2_RST_STREAM, request->stream.id, error_code);
     http2_stream_close(http2, request);
+    http2_count_reset(http2);
 }
 
 void http2_stream_leave(struct http2 *http2)

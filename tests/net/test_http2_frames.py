@@ -223,6 +223,15 @@ def test_a_connection_opens_with_the_preface_and_settings(wire, opening):
     assert (wire.goaways, wire.pongs) == ([(0, PROTOCOL_ERROR)], 0)
 
 
+@pytest.mark.parametrize("stream", [1, 3], ids=["skipped", "closed"])
+def test_a_request_on_an_old_stream_id_is_not_left_waiting(wire, stream):
+    next_stream(wire)
+    assert found_nothing(wire.ask(GRPC_LOOKUP, lookup()))
+    send_fields(wire, stream, CALL)
+    wire.read_to_end()
+    assert wire.goaways == [(3, PROTOCOL_ERROR)]
+
+
 def test_what_is_unknown_or_has_crossed_a_reset_is_ignored(wire):
     stream = wire.start(GRPC_LOOKUP, {"Malformed": "a"})
     wire.data(stream, lookup(), end=False)

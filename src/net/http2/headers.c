@@ -76,8 +76,11 @@ static bool take_regular_field(struct http2_block *block, const nghttp2_nv *fiel
 static void take_field(struct http2_block *block, const nghttp2_nv *field)
 {
     block->decoded_bytes += field->namelen + field->valuelen + FIELD_OVERHEAD_BYTES;
-    if (block->request != NULL && !block->malformed) {
-        bool is_pseudo = field->namelen > 0 && field->name[0] == ':';
+    bool is_pseudo = field->namelen > 0 && field->name[0] == ':';
+    if (block->request == NULL) {
+        /* Trailers may have crossed our reset, but a new request needs a new id. */
+        block->reuses_stream |= block->is_trailers && is_pseudo;
+    } else if (!block->malformed) {
         block->malformed = block->decoded_bytes > DECODED_BYTES_MAX ||
                            !(is_pseudo ? take_pseudo_field : take_regular_field)(block, field);
     }
@@ -102,6 +105,9 @@ static void end_block(struct http2 *http2)
     struct http2_block block = http2->block;
     http2->block = (struct http2_block){0};
     struct request *request = http2->reading = block.request;
+    if (block.reuses_stream) {
+        http2_fail(http2, NGHTTP2_PROTOCOL_ERROR);
+    }
     if (request == NULL) {
         return;
     }

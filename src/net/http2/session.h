@@ -26,6 +26,7 @@ struct http2_block {
     bool is_trailers;
     bool ends_stream;
     bool malformed;
+    bool reuses_stream;
     bool has_regular_field;
     uint8_t pseudo_fields; /* A bit for each that has come. */
     size_t decoded_bytes;

@@ -48,8 +48,8 @@ static void answer(struct hold *hold)
         exchange_respond(exchange, 200, "text/plain");
     } else {
         list_remove(&hold->link);
-        exchange_fail(exchange,
-                      &(struct problem){500, GRPC_INTERNAL, "fault", " \xff\r\n% ", false, 1});
+        exchange_fail(exchange, &(struct problem){500, GRPC_INTERNAL, "fault", " \xff\r\n% ",
+                                                  .retry_after_s = 1});
     }
     answering = false;
 }

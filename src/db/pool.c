@@ -49,10 +49,10 @@ struct db_pool {
     bool stopping;
 };
 
-static void take_waiting(struct db_job *job)
+static void take_waiting(struct db_queue *queue, struct db_job *job)
 {
     list_remove(&job->link);
-    metric_set(job->queue->depth, --job->queue->waiting_count);
+    metric_set(queue->depth, --queue->waiting_count);
     job->queue = NULL;
 }
 
@@ -81,7 +81,7 @@ static void end_jobs_due(struct db_queue *queue, uint64_t now_ns, enum db_job_en
         next = link->next;
         struct db_job *job = CONTAINER_OF(link, struct db_job, link);
         if (job->deadline_ns <= now_ns) {
-            take_waiting(job);
+            take_waiting(queue, job);
             end_job(queue, job, end);
         } else if (job->deadline_ns < queue->soonest_ns) {
             queue->soonest_ns = job->deadline_ns;
@@ -121,7 +121,7 @@ static void run_batch(struct db_queue *queue, struct db *db)
     uint64_t deadline_ns = 0;
     for (uint32_t i = 0; i < count; i++) {
         jobs[i] = first_job(queue);
-        take_waiting(jobs[i]);
+        take_waiting(queue, jobs[i]);
         deadline_ns = jobs[i]->deadline_ns > deadline_ns ? jobs[i]->deadline_ns : deadline_ns;
     }
     queue->running_count++;
@@ -338,7 +338,7 @@ bool db_queue_cancel(struct db_queue *queue, struct db_job *job)
     pthread_mutex_lock(&queue->pool->lock);
     bool waiting = job->queue != NULL;
     if (waiting) {
-        take_waiting(job);
+        take_waiting(queue, job);
         queue->pool->submitted_count--;
     }
     pthread_mutex_unlock(&queue->pool->lock);

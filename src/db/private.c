@@ -147,7 +147,8 @@ static bool create_cluster(const struct private_postgres *server, struct error *
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", server->directory, name);
     const char *words[] = {"initdb",
-                           "--pgdata=" INHERITED_PATH,
+                           "-D",
+                           INHERITED_PATH,
                            "--username=lastro",
                            "--encoding=UTF8",
                            "--auth-local=trust",

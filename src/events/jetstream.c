@@ -29,6 +29,9 @@ struct jetstream {
     uint64_t open_connection;
     int64_t saved_position;
     uint64_t synced_ns; /* When the cursor was last opened or saved. */
+    struct db *db;
+    struct db_rows rows;  /* Of the batch, until the next. */
+    struct db_rows ahead; /* The next batch's, if they have been read already. */
     struct publication publications[BATCH_MAX];
 };
 
@@ -44,6 +47,7 @@ static bool open_cursor(struct jetstream *sink, struct db *db)
         (sink->saved_position != sink->cursor.position || was_synced_within(sink, REOPEN_MS))) {
         return true;
     }
+    db_rows_free(&sink->ahead);
     if (!sink_cursor_open(db, &sink->cursor)) {
         return false;
     }
@@ -87,16 +91,40 @@ static bool save(struct jetstream *sink, struct db *db, uint32_t count)
     return true;
 }
 
+static bool read_after(struct db *db, int64_t position, struct db_rows *rows)
+{
+    bool read = event_log_read(db, position, BATCH_MAX, rows);
+    db_rows_keep(db, rows);
+    return read;
+}
+
+static void read_ahead(void *context)
+{
+    struct jetstream *sink = context;
+    int64_t last = sink->publications[sink->rows.count - 1].event.position;
+    if (last + BATCH_MAX <= event_relay_head(sink->relay)) {
+        read_after(sink->db, last, &sink->ahead);
+    }
+}
+
 /* Fills `publications` from the log. Events whose key has some set aside are held. */
 static bool read_batch(struct jetstream *sink, struct db *db, uint32_t *count)
 {
     const struct sink_cursor *cursor = &sink->cursor;
-    struct db_rows rows;
+    db_rows_free(&sink->rows);
+    sink->rows = sink->ahead;
+    sink->ahead = (struct db_rows){0};
+    if (sink->rows.count == 0 || event_log_row(&sink->rows, 0).position != cursor->position + 1) {
+        db_rows_free(&sink->rows);
+        if (!read_after(db, cursor->position, &sink->rows)) {
+            return false;
+        }
+    }
+    const struct db_rows rows = sink->rows;
     struct db_rows held = {0};
-    if (!event_log_read(db, cursor->position, BATCH_MAX, &rows) ||
-        (cursor->needed_from != 0 &&
-         !DB_READ(db, &held, sql_events_jetstream_held, DB_INTEGER(cursor->position),
-                  DB_INTEGER(rows.count)))) {
+    if (cursor->needed_from != 0 &&
+        !DB_READ(db, &held, sql_events_jetstream_held, DB_INTEGER(cursor->position),
+                 DB_INTEGER(rows.count))) {
         return false;
     }
     for (uint32_t row = 0, next_held = 0; row < rows.count; row++) {
@@ -115,6 +143,7 @@ static bool read_batch(struct jetstream *sink, struct db *db, uint32_t *count)
 
 static bool publish_batch(struct jetstream *sink, struct db *db, uint32_t count)
 {
+    sink->db = db;
     bool working = publisher_send(sink->publisher, sink->publications, count);
     uint32_t stored = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -214,6 +243,7 @@ struct jetstream *jetstream_start(const char *database_url, const struct setting
     sink->connected = metrics_gauge("lastro_jetstream_connected",
                                     "1 while this instance can reach the stream of events.", NULL);
     sink->publisher = publisher_create(settings, &sink->subjects, JETSTREAM_SINK);
+    publisher_set_meanwhile(sink->publisher, read_ahead, sink);
     sink->retry.settings = settings;
     sink->retry.relay = relay;
     sink->retry.publisher = publisher_create(settings, &sink->subjects, "jetstream_retry");
@@ -235,6 +265,8 @@ void jetstream_stop(struct jetstream *sink)
         db_task_stop(sink->retrier);
         db_task_destroy(sink->follower);
         db_task_destroy(sink->retrier);
+        db_rows_free(&sink->rows);
+        db_rows_free(&sink->ahead);
         publisher_destroy(sink->publisher);
         publisher_destroy(sink->retry.publisher);
         subjects_release(&sink->subjects);

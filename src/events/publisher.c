@@ -39,6 +39,8 @@ struct publisher {
     uint64_t logged_ns;
     uint64_t chain_again_ns; /* What broke a chain is likely to break the next. */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
     struct metric *denials, *stored, *failed;
 
     /* The batch. */
@@ -70,6 +72,13 @@ struct publisher *publisher_create(const struct settings *settings, const struct
     };
     randombytes_buf(publisher->hash_key, sizeof publisher->hash_key);
     return publisher;
+}
+
+void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *context),
+                             void *context)
+{
+    publisher->meanwhile = work;
+    publisher->meanwhile_context = context;
 }
 
 static void disconnect(struct publisher *publisher)
@@ -394,6 +403,9 @@ static uint64_t extend_chain(struct publisher *publisher, const uint32_t *indexe
         subjects_choose(publisher->subjects, publisher->publications[indexes[i]].event.type,
                         subject);
         status = send_one(publisher, indexes[i], subject, message_id);
+    }
+    if (status == NATS_OK && count > 1 && publisher->meanwhile != NULL) {
+        publisher->meanwhile(publisher->meanwhile_context);
     }
     const char *silence;
     if (status == NATS_OK) {

@@ -31,6 +31,11 @@ void publisher_destroy(struct publisher *publisher);
 /* Connects and finds or creates the stream, unless that is done already. It logs why not. */
 bool publisher_connect(struct publisher *publisher);
 
+/* Has `work` run on this thread at a moment when the server is busy with a large batch. It may not
+ * run for every batch. */
+void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *context),
+                             void *context);
+
 /* A key's events must be in their order. Those behind a failed one are left waiting. False, with
  * the cause logged, if NATS itself failed: then others may be left waiting too. */
 bool publisher_send(struct publisher *publisher, struct publication *publications, uint32_t count);

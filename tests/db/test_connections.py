@@ -210,9 +210,10 @@ def test_everything_works_through_pgbouncer(
     assert len(nats.messages(101)) == 101
     assert verdict(write(rail)) == (404, "sink_not_found", True)
     assert server.logged("polling_for_events")
-    state = """SELECT current_setting('statement_timeout'), pg_backend_pid(),
-        (SELECT count(*) FROM pg_listening_channels()), (SELECT count(*) FROM pg_prepared_statements)"""
-    assert {(row[0], *row[2:]) for _ in range(9) for row in pooled.query(state)} == {("0", 0, 0)}
+    state = """SELECT current_setting('statement_timeout'),
+        (SELECT count(*) FROM pg_listening_channels()),
+        (SELECT count(*) FROM pg_prepared_statements)"""
+    assert {row for _ in range(9) for row in pooled.query(state)} == {("0", 0, 0)}
     server.stop()
 
     direct, _ = start_client(**settings, DATABASE_LISTEN_URL=database.url)

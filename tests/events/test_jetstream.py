@@ -76,6 +76,22 @@ def test_busy_keys_keep_their_order(start_sink, nats, database):
     assert by_key(nats.messages(900)) == {f"key{n % 3}": list(range(n, 901, 3)) for n in (1, 2, 3)}
 
 
+def test_a_backlog_goes_out_whole_and_in_the_order_of_the_log(
+    start_serve, start_sink, nats, database
+):
+    start_serve().stop()
+    database.query(
+        "INSERT INTO lastro.outbox (type, key, payload)"
+        " SELECT 'order.placed', mod(n, 7), n FROM generate_series(1, 13000) n;"
+        "SELECT lastro.sequence_events(13000)"
+    )
+    start_sink()
+    wait_for_cursor(database)
+    assert nats.count() == 13000
+    for number in (1, 4096, 4097, 8193, 12289, 13000):
+        assert int(nats.jetstream("get_msg", STREAM, number).data) == number
+
+
 def test_subjects_follow_the_rules(start_sink, nats, database):
     rules = "order.paid=shop.paid, order.*=shop.all.{type}, shop.{type}"
     start_sink(NATS_EVENTS_SUBJECTS=rules, NATS_EVENTS_STREAM="SHOP")

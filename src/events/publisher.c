@@ -417,13 +417,17 @@ static uint64_t extend_chain(struct publisher *publisher, const uint32_t *indexe
 }
 
 /* The first message goes alone. Once it is newly stored, nothing that an earlier try left at the
- * end of the stream can pass for a link. */
+ * end of the stream can pass for a link.
+ *
+ * An instance that has just lost the lease may be sending the same events, and a link that it
+ * stores lets a broken chain go on from there. So each key's events stay together: whatever follows
+ * a link is then the next of its key, or the first of another. */
 static bool send_as_chain(struct publisher *publisher)
 {
     uint32_t *indexes = arena_allocate(&publisher->arena, publisher->count * sizeof *indexes);
     uint32_t count = 0;
-    for (uint32_t i = 0; i < publisher->count; i++) {
-        if (publisher->publications[i].state != PUBLICATION_HELD) {
+    for (uint32_t key = 0; key < publisher->key_count; key++) {
+        for (uint32_t i = publisher->fronts[key]; i != NONE; i = publisher->next[i]) {
             indexes[count++] = i;
         }
     }
@@ -447,7 +451,6 @@ static bool send_as_chain(struct publisher *publisher)
 
 static bool send_by_key(struct publisher *publisher)
 {
-    group_by_key(publisher);
     bool working = true;
     while (working && publisher->key_count > 0) {
         working = send_round(publisher);
@@ -463,6 +466,7 @@ bool publisher_send(struct publisher *publisher, struct publication *publication
     arena_release(&publisher->arena);
     publisher->publications = publications;
     publisher->count = count;
+    group_by_key(publisher);
     bool working = send_as_chain(publisher) || send_by_key(publisher);
     int64_t states[PUBLICATION_SENT + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {

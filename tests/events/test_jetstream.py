@@ -1,6 +1,7 @@
 """From the event log to JetStream."""
 
 import json
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
@@ -339,3 +340,21 @@ def test_bad_connection_settings_are_refused(settings, message):
 def test_bad_subjects_and_stream_names_are_refused(start_sink, settings, message):
     with pytest.raises(AssertionError, match=message):
         start_sink(**settings)
+
+
+def test_keys_keep_their_order_while_two_instances_send_the_same_events(start_sink, nats, database):
+    for _ in range(2):
+        start_sink(EVENTS_LEASE_MS=100)
+    fence = "SELECT max(fence) FROM lastro.leases WHERE name = 'jetstream'"
+    for turn in range(4):
+        held = wait_until(lambda: database.value(fence), "a holder")
+        # The holder waits on NATS past its lease, and the other then sends the same batch.
+        with nats.paused():
+            append_many(database, 1000, "mod(n, 50)::text", start=turn * 1000)
+            deadline = time.monotonic() + 2
+            while database.value(fence) == held and time.monotonic() < deadline:
+                time.sleep(0.01)
+            time.sleep(0.1)
+        wait_until(lambda turn=turn: nats.count() >= (turn + 1) * 1000, "the batch")
+    keys = by_key(nats.messages(4000))
+    assert keys == {str(key): list(range(key, 4000, 50)) for key in range(50)}

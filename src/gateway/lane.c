@@ -17,7 +17,7 @@
  * time that the round took. A small round's time is mostly waiting, and a large one's is work that
  * held up every replica, so the multiple grows from a half by one for each so many records. */
 #define IN_USE_NS (100 * NS_PER_MS)
-#define REST_MAX_NS (120 * NS_PER_MS)
+#define REST_MAX_NS (100 * NS_PER_MS)
 enum { RECORDS_PER_REST = 1000 };
 
 /* About how many rounds make up a lane's usual time. */

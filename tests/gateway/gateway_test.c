@@ -341,7 +341,7 @@ TEST(a_larger_bulk_round_rests_longer_but_not_without_bound)
     begin((struct gateway_limits){0});
     assert_int_equal(rest_ms_after(1000, 10), 15);
     assert_int_equal(rest_ms_after(2000, 10), 25);
-    assert_int_equal(rest_ms_after(2000, 90), 120);
+    assert_int_equal(rest_ms_after(2000, 90), 100);
 }
 
 /* Ends the payments' round after that long, with another payment waiting to follow it. */

@@ -8,9 +8,10 @@ GATES = [
     Gate("stalls", stalls.run, require_tigerbeetle),
     Gate("hop", hop.run, require_tigerbeetle),
     Gate("bursts", bursts.run, require_tigerbeetle),
-    Gate("kills", kills.run, require_tigerbeetle),
     Gate("scans", scans.run, require_tigerbeetle),
     Gate("overload", overload.run, require_tigerbeetle),
+    # After the timed gates, so that they meet a ledger of much the same size as when run alone.
+    Gate("kills", kills.run, require_tigerbeetle),
     Gate("events", events.run),
 ]
 

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from harness.process import wait_until
 
 HANG = "hang"  # No answer until `release` is set, and then 200.
+DROP = "drop"  # The connection closes with no answer.
 ENDLESS = "endless"  # 200, with a body that never ends.
 
 
@@ -40,6 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self):
         with suppress(OSError):
             super().handle()
+        with self.server.lock:
+            self.server.closed += 1
 
     def do_POST(self):
         receiver = self.server
@@ -52,8 +55,11 @@ class _Handler(BaseHTTPRequestHandler):
         if answer == HANG:
             receiver.release.wait()
             answer = 200
+        if answer == DROP:
+            self.close_connection = True
+            return
         if answer == ENDLESS:
-            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 999999999999999\r\n\r\n")
             while True:
                 self.wfile.write(b"x" * 4096)
         status, extra = answer if isinstance(answer, tuple) else (answer, {})
@@ -64,8 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Receiver(ThreadingHTTPServer):
-    """Use it in a `with`. `answer` takes a request and gives a status, a status and headers, HANG
-    or ENDLESS."""
+    """Use it in a `with`. `answer` takes a request and gives a status, a status and headers, HANG,
+    DROP or ENDLESS."""
 
     request_queue_size = 512
 
@@ -73,7 +79,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
         self.requests = []
-        self.connections = 0
+        self.connections = self.closed = 0
         self.lock = threading.Lock()
         self.release = threading.Event()
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}/"

@@ -119,8 +119,7 @@ static void fail(struct webhook_endpoint *endpoint, struct webhook_delivery *del
     }
     pause_if_asked(endpoint, result);
     if (result->status == STATUS_GONE) {
-        free(endpoint->gone_url);
-        endpoint->gone_url = memory_copy_text(endpoint->destination.url);
+        endpoint->is_gone = true;
         retry_later(endpoint, delivery, 0);
     } else if (delivery->attempts >= (int64_t)settings->webhook_attempts) {
         give_up(endpoint, delivery, result);
@@ -213,9 +212,9 @@ static bool save(struct webhook_endpoint *endpoint, struct db *db)
     DB_QUEUE(transaction, &kept, "SELECT lastro.webhook_advance($1, $2, $3)",
              DB_INTEGER(endpoint->number), DB_INTEGER(endpoint->replays),
              DB_INTEGER(endpoint->saved_position));
-    if (endpoint->gone_url != NULL) {
+    if (endpoint->is_gone) {
         DB_QUEUE(transaction, &disabled, sql_events_webhook_gone, DB_INTEGER(endpoint->number),
-                 DB_TEXT(endpoint->gone_url));
+                 DB_TEXT(endpoint->destination.url));
     }
     bool committed = db_commit(transaction);
     if (committed && disabled.count > 0) {
@@ -329,7 +328,7 @@ static bool fetch(struct webhook_endpoint *endpoint, struct db *db, uint64_t now
 
 bool webhook_endpoint_step(struct webhook_endpoint *endpoint, struct db *db, uint64_t *next_ns)
 {
-    if (endpoint->gone_url != NULL) {
+    if (endpoint->is_gone) {
         webhook_endpoint_settle(endpoint, db);
         return false;
     }
@@ -364,13 +363,15 @@ void webhook_endpoint_settle(struct webhook_endpoint *endpoint, struct db *db)
     }
 }
 
-struct webhook_endpoint *webhook_endpoint_open(struct webhook_common *common, int64_t position)
+struct webhook_endpoint *webhook_endpoint_open(struct webhook_common *common, const char *url,
+                                               int64_t position)
 {
     struct webhook_endpoint *endpoint = memory_allocate_zeroed(1, sizeof *endpoint);
     endpoint->common = common;
     endpoint->look_ns = CLOCK_NEVER;
     endpoint->read_position = endpoint->saved_position = position;
     endpoint->saved_ns = clock_monotonic_ns();
+    webhook_destination_open(&endpoint->destination, url);
     webhook_queue_init(&endpoint->queue);
     return endpoint;
 }
@@ -387,6 +388,6 @@ void webhook_endpoint_close(struct webhook_endpoint *endpoint)
     }
     webhook_journal_release(&endpoint->journal);
     list_remove(&endpoint->link);
-    free(endpoint->gone_url);
+    webhook_destination_close(&endpoint->destination);
     free(endpoint);
 }

@@ -39,11 +39,12 @@ struct webhook_endpoint {
     int64_t read_position, saved_position;
     uint32_t in_flight, retries_in_flight;
     uint64_t saved_ns, paused_until_ns, warned_ns;
-    char *gone_url; /* It answered 410. */
+    bool is_gone; /* It answered 410. */
 };
 
 /* `position` is that of its cursor. */
-struct webhook_endpoint *webhook_endpoint_open(struct webhook_common *common, int64_t position);
+struct webhook_endpoint *webhook_endpoint_open(struct webhook_common *common, const char *url,
+                                               int64_t position);
 
 /* Saves, fetches and sends, as far as each is due, and lowers `*next_ns` to when it next has
  * something to do. If it is false, the endpoint must be closed. */

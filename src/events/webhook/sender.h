@@ -1,19 +1,26 @@
-/* Signs events to the Standard Webhooks scheme and posts them, many at once, on connections that
- * are kept alive. For one thread, but for webhook_sender_wake(). */
+/* Posts webhooks, many at once, on connections that are kept alive. For one thread, but for
+ * webhook_sender_wake().
+ *
+ * libcurl resolves, connects and does TLS. Requests are written here, because a libcurl transfer
+ * for each would take more processor time than all the rest of a delivery. */
 #pragma once
 
+#include "base/list.h"
 #include "base/settings.h"
-#include "events/log.h"
+#include "events/webhook/message.h"
 #include "events/webhook/target.h"
 
-enum { WEBHOOK_SECRET_BYTES = 32 };
-
 struct webhook_destination {
-    char url[WEBHOOK_URL_BYTES_MAX + 1];
-    uint8_t secret[WEBHOOK_SECRET_BYTES];
-    uint8_t previous_secret[WEBHOOK_SECRET_BYTES];
-    uint64_t previous_until_ns; /* Monotonic. Until then, both sign. */
+    char *url;
+    struct webhook_secrets secrets; /* Set by its owner. */
+    struct buffer request_start;
+    struct list idle; /* Its connections that carry no request, the latest first. */
 };
+
+void webhook_destination_open(struct webhook_destination *destination, const char *url);
+
+/* Its transfers must have ended. */
+void webhook_destination_close(struct webhook_destination *destination);
 
 struct webhook_result {
     long status;       /* 0 if no answer came. */
@@ -33,13 +40,13 @@ struct webhook_sender *webhook_sender_create(const struct settings *settings,
                                              const struct webhook_targets *targets,
                                              struct error *error);
 
-/* Every transfer must have ended. */
+/* Every destination must have been closed. */
 void webhook_sender_destroy(struct webhook_sender *sender);
 
-/* The event's payload must last until the transfer ends. `done` runs in a later
+/* Copies the event. `done` runs in a later
  * webhook_sender_run(), unless the transfer is cancelled. */
 struct webhook_transfer *webhook_sender_post(struct webhook_sender *sender,
-                                             const struct webhook_destination *destination,
+                                             struct webhook_destination *destination,
                                              const struct event *event, webhook_done *done,
                                              void *context);
 void webhook_transfer_cancel(struct webhook_transfer *transfer);

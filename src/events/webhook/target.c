@@ -100,6 +100,13 @@ char *webhook_targets_check_url(const struct webhook_targets *targets, const cha
                   WEBHOOK_URL_BYTES_MAX);
         return NULL;
     }
+    for (const char *letter = url; *letter != '\0'; letter++) {
+        if (*letter <= ' ' || *letter > '~') {
+            error_set(error, "url must be ASCII with no spaces: percent-encode its path, and give "
+                             "its host in Punycode");
+            return NULL;
+        }
+    }
     CURLU *parts = curl_url();
     char *host = NULL;
     char *bare = NULL;

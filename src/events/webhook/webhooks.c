@@ -52,18 +52,16 @@ static void close_all(struct list *endpoints, struct db *db)
 
 static void configure(struct webhook_endpoint *endpoint, const struct db_rows *rows, uint32_t row)
 {
-    struct webhook_destination *destination = &endpoint->destination;
+    struct webhook_secrets *secrets = &endpoint->destination.secrets;
     endpoint->number = db_integer(rows, row, NUMBER);
     endpoint->replays = db_integer(rows, row, REPLAYS);
     snprintf(endpoint->id, sizeof endpoint->id, "%s", db_text(rows, row, ID));
-    snprintf(destination->url, sizeof destination->url, "%s", db_text(rows, row, URL));
-    memcpy(destination->secret, db_bytes(rows, row, SECRET), WEBHOOK_SECRET_BYTES);
+    memcpy(secrets->current, db_bytes(rows, row, SECRET), WEBHOOK_SECRET_BYTES);
     int64_t left_ms = db_integer(rows, row, PREVIOUS_LEFT_MS);
-    destination->previous_until_ns = 0;
+    secrets->previous_until_ns = 0;
     if (left_ms > 0) {
-        memcpy(destination->previous_secret, db_bytes(rows, row, PREVIOUS_SECRET),
-               WEBHOOK_SECRET_BYTES);
-        destination->previous_until_ns = clock_monotonic_ns() + (uint64_t)left_ms * NS_PER_MS;
+        memcpy(secrets->previous, db_bytes(rows, row, PREVIOUS_SECRET), WEBHOOK_SECRET_BYTES);
+        secrets->previous_until_ns = clock_monotonic_ns() + (uint64_t)left_ms * NS_PER_MS;
     }
     if (db_integer(rows, row, WAITING) > 0) {
         endpoint->look_ns = 0; /* A dead letter may have been replayed. */
@@ -111,7 +109,8 @@ static bool refresh(struct webhooks *webhooks, struct db *db)
             continue;
         }
         if (endpoint == NULL) {
-            endpoint = webhook_endpoint_open(&webhooks->common, db_integer(&rows, row, POSITION));
+            endpoint = webhook_endpoint_open(&webhooks->common, db_text(&rows, row, URL),
+                                             db_integer(&rows, row, POSITION));
         }
         configure(endpoint, &rows, row);
         list_push_back(&current, &endpoint->link);

@@ -13,7 +13,7 @@ from harness.http_client import HttpLedger
 from harness.lastro import Lastro
 from harness.postgres import append_many
 from harness.process import wait_until
-from harness.receiver import ENDLESS, HANG, Receiver
+from harness.receiver import DROP, ENDLESS, HANG, Receiver
 
 NEVER_MS = 300_000
 
@@ -282,6 +282,24 @@ def test_an_attempt_that_gets_no_answer_times_out(start, listen, database):
     database.append()
     attempts = [(each["attempt"], each["status"], each["error"]) for each in hooks.log(hook, 2)]
     assert attempts[:2] == [(n, None, "Timeout was reached") for n in (1, 2)]
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_connections_are_kept_replaced_and_closed(start, listen, database, tmp_path, encrypted):
+    authority = Authority(tmp_path, "ours")
+    answers = iter([200, 200, DROP, (200, {"Connection": "close"}), DROP, 200])
+    receiver = listen(lambda _: next(answers), encrypted and authority.issue("receiver"))
+    hooks = start(WEBHOOK_CA=authority.cert)
+    hook = hooks.create(receiver.url)
+    payload = json.dumps("x" * 260_000)
+    for _ in range(4):
+        database.append(payload=payload)
+    # A kept-alive connection that is lost costs no attempt. A new one does.
+    assert [attempt["status"] for attempt in hooks.log(hook, 5)] == [200, 200, 200, None, 200]
+    assert [request.body for request in receiver.requests] == [payload.encode()] * 6
+    assert receiver.connections == 4
+    hooks.call("DELETE", f"/{hook['id']}")
+    wait_until(lambda: receiver.closed == 4, "the connections to close")
 
 
 def test_retry_after_and_the_attempt_count_survive_a_crash(start, listen, database):

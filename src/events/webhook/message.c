@@ -1,0 +1,182 @@
+#include "events/webhook/message.h"
+
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum { ANSWER_BYTES_MAX = 65536, RETRY_AFTER_S_MAX = 86400 };
+
+static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
+{
+    size_t room = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
+    sodium_bin2base64((char *)buffer_reserve(out, room), room, bytes, size,
+                      sodium_base64_VARIANT_ORIGINAL);
+    out->size += room - 1;
+}
+
+/* Appends nothing, not even `lead`, if the URL lacks that part. */
+static void append_part(struct buffer *out, const char *lead, CURLU *url, CURLUPart part,
+                        unsigned flags)
+{
+    char *text = NULL;
+    if (curl_url_get(url, part, &text, flags) == CURLUE_OK) {
+        buffer_format(out, "%s%s", lead, text);
+    }
+    curl_free(text);
+}
+
+void webhook_request_begin(struct buffer *out, const char *url)
+{
+    CURLU *parts = curl_url();
+    curl_url_set(parts, CURLUPART_URL, url, 0);
+    append_part(out, "POST ", parts, CURLUPART_PATH, 0);
+    append_part(out, "?", parts, CURLUPART_QUERY, 0);
+    append_part(out, " HTTP/1.1\r\nHost: ", parts, CURLUPART_HOST, 0);
+    append_part(out, ":", parts, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+    struct buffer login = {0};
+    append_part(&login, "", parts, CURLUPART_USER, CURLU_URLDECODE);
+    buffer_append_text(&login, ":");
+    append_part(&login, "", parts, CURLUPART_PASSWORD, CURLU_URLDECODE);
+    if (login.size > 1) {
+        buffer_append_text(out, "\r\nAuthorization: Basic ");
+        append_base64(out, login.data, login.size);
+    }
+    buffer_append_text(out, "\r\nUser-Agent: lastro/" LASTRO_VERSION
+                            "\r\nContent-Type: application/json\r\n");
+    buffer_release(&login);
+    curl_url_cleanup(parts);
+}
+
+static void append_signature(struct buffer *out, const uint8_t *secret, const char *prefix,
+                             const struct event *event)
+{
+    crypto_auth_hmacsha256_state state;
+    uint8_t code[crypto_auth_hmacsha256_BYTES];
+    crypto_auth_hmacsha256_init(&state, secret, WEBHOOK_SECRET_BYTES);
+    crypto_auth_hmacsha256_update(&state, (const uint8_t *)prefix, strlen(prefix));
+    crypto_auth_hmacsha256_update(&state, (const uint8_t *)event->payload, event->payload_size);
+    crypto_auth_hmacsha256_final(&state, code);
+    buffer_append_text(out, " v1,");
+    append_base64(out, code, sizeof code);
+}
+
+void webhook_request_finish(struct buffer *out, const struct webhook_secrets *secrets,
+                            const struct event *event)
+{
+    char id[UUID_TEXT_BYTES];
+    char prefix[UUID_TEXT_BYTES + 24];
+    uint64_t now_s = clock_wall_ns() / NS_PER_S;
+    uuid_to_text(event->id, id);
+    snprintf(prefix, sizeof prefix, "%s.%" PRIu64 ".", id, now_s);
+    if (event->position > 0) {
+        buffer_format(out, "Lastro-Position: %" PRId64 "\r\n", event->position);
+    }
+    char *type = curl_easy_escape(NULL, event->type, 0);
+    char *key = curl_easy_escape(NULL, event->key, 0);
+    buffer_format(out,
+                  "Content-Length: %zu\r\nLastro-Type: %s\r\nLastro-Key: %s\r\nwebhook-id: %s\r\n"
+                  "webhook-timestamp: %" PRIu64 "\r\nwebhook-signature:",
+                  event->payload_size, type, key, id, now_s);
+    curl_free(type);
+    curl_free(key);
+    append_signature(out, secrets->current, prefix, event);
+    if (clock_monotonic_ns() < secrets->previous_until_ns) {
+        append_signature(out, secrets->previous, prefix, event);
+    }
+    buffer_append_text(out, "\r\n\r\n");
+    buffer_append(out, event->payload, event->payload_size);
+}
+
+static struct webhook_answer *answer_of(llhttp_t *parser)
+{
+    return CONTAINER_OF(parser, struct webhook_answer, parser);
+}
+
+static void extend(char *text, size_t room, const char *bytes, size_t size)
+{
+    size_t left = room - 1 - strlen(text);
+    strncat(text, bytes, size < left ? size : left);
+}
+
+/* An answer that nobody asked for would be taken for the next request's. */
+static int on_begin(llhttp_t *parser)
+{
+    return answer_of(parser)->status != 0 ? -1 : 0;
+}
+
+static int on_name(llhttp_t *parser, const char *bytes, size_t size)
+{
+    struct webhook_answer *answer = answer_of(parser);
+    extend(answer->name, sizeof answer->name, bytes, size);
+    return 0;
+}
+
+static int on_value(llhttp_t *parser, const char *bytes, size_t size)
+{
+    struct webhook_answer *answer = answer_of(parser);
+    if (strcasecmp(answer->name, "retry-after") == 0) {
+        extend(answer->retry_after, sizeof answer->retry_after, bytes, size);
+    }
+    return 0;
+}
+
+static int on_value_end(llhttp_t *parser)
+{
+    answer_of(parser)->name[0] = '\0';
+    return 0;
+}
+
+/* A body is read only so that the connection can be used again. */
+static int on_headers_end(llhttp_t *parser)
+{
+    if (parser->status_code < 200) {
+        return 0;
+    }
+    answer_of(parser)->status = parser->status_code;
+    return llhttp_should_keep_alive(parser) ? 0 : -1;
+}
+
+static int on_end(llhttp_t *parser)
+{
+    answer_of(parser)->reusable = answer_of(parser)->status != 0;
+    return 0;
+}
+
+void webhook_answer_init(struct webhook_answer *answer)
+{
+    static const llhttp_settings_t callbacks = {
+        .on_message_begin = on_begin,
+        .on_header_field = on_name,
+        .on_header_value = on_value,
+        .on_header_value_complete = on_value_end,
+        .on_headers_complete = on_headers_end,
+        .on_message_complete = on_end,
+    };
+    *answer = (struct webhook_answer){0};
+    llhttp_init(&answer->parser, HTTP_RESPONSE, &callbacks);
+    /* Endpoints are other people's servers, and only two things are wanted from them. */
+    llhttp_set_lenient_headers(&answer->parser, 1);
+}
+
+bool webhook_answer_read(struct webhook_answer *answer, const char *bytes, size_t size)
+{
+    answer->size += size;
+    bool well_formed = llhttp_execute(&answer->parser, bytes, size) == HPE_OK;
+    answer->reusable = answer->reusable && well_formed;
+    return well_formed && !answer->reusable && answer->size < ANSWER_BYTES_MAX;
+}
+
+uint64_t webhook_answer_retry_after_ms(const struct webhook_answer *answer)
+{
+    char *end = NULL;
+    long long wait_s = strtoll(answer->retry_after, &end, 10);
+    if (end == answer->retry_after) {
+        wait_s = curl_getdate(answer->retry_after, NULL) - (time_t)(clock_wall_ns() / NS_PER_S);
+    }
+    return wait_s <= 0 ? 0
+                       : (uint64_t)(wait_s < RETRY_AFTER_S_MAX ? wait_s : RETRY_AFTER_S_MAX) * 1000;
+}

@@ -1,0 +1,39 @@
+/* The bytes of a webhook, signed to the Standard Webhooks scheme, and those of its answer. No I/O.
+ */
+#pragma once
+
+#include <llhttp.h>
+
+#include "events/log.h"
+
+enum { WEBHOOK_SECRET_BYTES = 32 };
+
+struct webhook_secrets {
+    uint8_t current[WEBHOOK_SECRET_BYTES];
+    uint8_t previous[WEBHOOK_SECRET_BYTES];
+    uint64_t previous_until_ns; /* Monotonic. Until then, both sign. */
+};
+
+/* Appends the start of every request to a URL that webhook_targets_check_url() has accepted. */
+void webhook_request_begin(struct buffer *out, const char *url);
+
+/* Appends the rest. */
+void webhook_request_finish(struct buffer *out, const struct webhook_secrets *secrets,
+                            const struct event *event);
+
+struct webhook_answer {
+    llhttp_t parser;
+    size_t size;
+    long status;   /* 0 until a final one has come. */
+    bool reusable; /* It has ended exactly, and the connection may carry another request. */
+    char name[16]; /* Of the header being read. This and the next are cut to fit. */
+    char retry_after[48];
+};
+
+void webhook_answer_init(struct webhook_answer *answer);
+
+/* False once there is no point in reading more: it is whole, malformed or past 64 KiB. */
+bool webhook_answer_read(struct webhook_answer *answer, const char *bytes, size_t size);
+
+/* At most a day, and 0 if it asked for no wait. */
+uint64_t webhook_answer_retry_after_ms(const struct webhook_answer *answer);

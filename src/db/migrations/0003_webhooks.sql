@@ -60,7 +60,8 @@ CREATE TABLE lastro.webhook_attempts (
     error text,  -- NULL if it was delivered.
     PRIMARY KEY (webhook, number)
 );
-CREATE INDEX ON lastro.webhook_attempts (event_id);
+-- Of a hash, which is smaller and quicker to insert than the id.
+CREATE INDEX ON lastro.webhook_attempts (uuid_hash(event_id));
 CREATE INDEX ON lastro.webhook_attempts (webhook, number) WHERE error IS NOT NULL;
 
 CREATE FUNCTION lastro.webhook_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE

@@ -15,7 +15,7 @@ enum {
     /* The queue is topped up while it is below both. */
     LOW_COUNT = 512,
     LOW_BYTES = 1 << 20,
-    LOG_BATCH_MAX = 4096,
+    LOG_BATCH_MAX = 8192,
     DELAY_MS_MAX = 6 * 3600 * 1000,
     PAUSE_MS = 1000,
     ATTEMPTS_COLUMN = 6,
@@ -23,7 +23,7 @@ enum {
     STATUS_TOO_MANY_REQUESTS = 429,
 };
 
-#define SAVE_NS (100 * NS_PER_MS)
+#define SAVE_NS (200 * NS_PER_MS)
 #define GATHER_NS (2 * NS_PER_MS)
 #define LINGER_NS NS_PER_S
 #define WARN_NS (10 * NS_PER_S)

@@ -2,20 +2,48 @@
 
 #include <curl/curl.h>
 #include <inttypes.h>
-#include <sodium.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
 enum { ANSWER_BYTES_MAX = 65536, RETRY_AFTER_S_MAX = 86400 };
 
+static EVP_MAC_CTX *create_signer(const uint8_t *secret)
+{
+    OSSL_PARAM digest[] = {OSSL_PARAM_construct_utf8_string("digest", "SHA256", 0), OSSL_PARAM_END};
+    EVP_MAC *hmac = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    EVP_MAC_CTX *signer = EVP_MAC_CTX_new(hmac);
+    EVP_MAC_free(hmac);
+    ASSERT(EVP_MAC_init(signer, secret, WEBHOOK_SECRET_BYTES, digest) == 1);
+    return signer;
+}
+
+void webhook_secrets_set(struct webhook_secrets *secrets, const uint8_t *current,
+                         const uint8_t *previous, int64_t previous_left_ms)
+{
+    webhook_secrets_release(secrets);
+    secrets->current = create_signer(current);
+    if (previous_left_ms > 0) {
+        secrets->previous = create_signer(previous);
+        secrets->previous_until_ns = clock_monotonic_ns() + (uint64_t)previous_left_ms * NS_PER_MS;
+    }
+}
+
+void webhook_secrets_release(struct webhook_secrets *secrets)
+{
+    EVP_MAC_CTX_free(secrets->current);
+    EVP_MAC_CTX_free(secrets->previous);
+    *secrets = (struct webhook_secrets){0};
+}
+
 static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 {
-    size_t room = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
-    sodium_bin2base64((char *)buffer_reserve(out, room), room, bytes, size,
-                      sodium_base64_VARIANT_ORIGINAL);
-    out->size += room - 1;
+    out->size +=
+        (size_t)EVP_EncodeBlock(buffer_reserve(out, EVP_ENCODE_LENGTH(size)), bytes, (int)size);
 }
 
 /* Appends nothing, not even `lead`, if the URL lacks that part. */
@@ -51,15 +79,14 @@ void webhook_request_begin(struct buffer *out, const char *url)
     curl_url_cleanup(parts);
 }
 
-static void append_signature(struct buffer *out, const uint8_t *secret, const char *prefix,
+static void append_signature(struct buffer *out, EVP_MAC_CTX *signer, const char *prefix,
                              const struct event *event)
 {
-    crypto_auth_hmacsha256_state state;
-    uint8_t code[crypto_auth_hmacsha256_BYTES];
-    crypto_auth_hmacsha256_init(&state, secret, WEBHOOK_SECRET_BYTES);
-    crypto_auth_hmacsha256_update(&state, (const uint8_t *)prefix, strlen(prefix));
-    crypto_auth_hmacsha256_update(&state, (const uint8_t *)event->payload, event->payload_size);
-    crypto_auth_hmacsha256_final(&state, code);
+    uint8_t code[SHA256_DIGEST_LENGTH];
+    ASSERT(EVP_MAC_init(signer, NULL, 0, NULL) == 1 &&
+           EVP_MAC_update(signer, (const uint8_t *)prefix, strlen(prefix)) == 1 &&
+           EVP_MAC_update(signer, (const uint8_t *)event->payload, event->payload_size) == 1 &&
+           EVP_MAC_final(signer, code, &(size_t){0}, sizeof code) == 1);
     buffer_append_text(out, " v1,");
     append_base64(out, code, sizeof code);
 }

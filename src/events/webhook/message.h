@@ -3,16 +3,22 @@
 #pragma once
 
 #include <llhttp.h>
+#include <openssl/types.h>
 
 #include "events/log.h"
 
 enum { WEBHOOK_SECRET_BYTES = 32 };
 
+/* Zero it first. */
 struct webhook_secrets {
-    uint8_t current[WEBHOOK_SECRET_BYTES];
-    uint8_t previous[WEBHOOK_SECRET_BYTES];
+    EVP_MAC_CTX *current, *previous;
     uint64_t previous_until_ns; /* Monotonic. Until then, both sign. */
 };
+
+/* Each secret has WEBHOOK_SECRET_BYTES. `previous` is read only if it has time left. */
+void webhook_secrets_set(struct webhook_secrets *secrets, const uint8_t *current,
+                         const uint8_t *previous, int64_t previous_left_ms);
+void webhook_secrets_release(struct webhook_secrets *secrets);
 
 /* Appends the start of every request to a URL that webhook_targets_check_url() has accepted. */
 void webhook_request_begin(struct buffer *out, const char *url);

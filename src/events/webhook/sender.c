@@ -364,6 +364,7 @@ void webhook_destination_close(struct webhook_destination *destination)
         webhook_transfer_cancel(transfer_at(link));
     }
     buffer_release(&destination->request_start);
+    webhook_secrets_release(&destination->secrets);
     free(destination->url);
 }
 

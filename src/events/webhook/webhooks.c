@@ -52,17 +52,12 @@ static void close_all(struct list *endpoints, struct db *db)
 
 static void configure(struct webhook_endpoint *endpoint, const struct db_rows *rows, uint32_t row)
 {
-    struct webhook_secrets *secrets = &endpoint->destination.secrets;
     endpoint->number = db_integer(rows, row, NUMBER);
     endpoint->replays = db_integer(rows, row, REPLAYS);
     snprintf(endpoint->id, sizeof endpoint->id, "%s", db_text(rows, row, ID));
-    memcpy(secrets->current, db_bytes(rows, row, SECRET), WEBHOOK_SECRET_BYTES);
-    int64_t left_ms = db_integer(rows, row, PREVIOUS_LEFT_MS);
-    secrets->previous_until_ns = 0;
-    if (left_ms > 0) {
-        memcpy(secrets->previous, db_bytes(rows, row, PREVIOUS_SECRET), WEBHOOK_SECRET_BYTES);
-        secrets->previous_until_ns = clock_monotonic_ns() + (uint64_t)left_ms * NS_PER_MS;
-    }
+    webhook_secrets_set(&endpoint->destination.secrets, db_bytes(rows, row, SECRET),
+                        db_bytes(rows, row, PREVIOUS_SECRET),
+                        db_integer(rows, row, PREVIOUS_LEFT_MS));
     if (db_integer(rows, row, WAITING) > 0) {
         endpoint->look_ns = 0; /* A dead letter may have been replayed. */
     }

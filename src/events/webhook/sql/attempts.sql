@@ -10,7 +10,7 @@ SELECT (
         'next', CASE WHEN count(*) = $5 THEN min(number) END)
     FROM (
         SELECT * FROM lastro.webhook_attempts
-        WHERE webhook = hook.number AND number < $2 AND ($3 IS NULL OR event_id = $3)
+        WHERE webhook = hook.number AND number < $2 AND ($3 IS NULL OR uuid_hash(event_id) = uuid_hash($3) AND event_id = $3)
         AND ($4 IS NULL OR $4 = 'failed' AND error IS NOT NULL OR $4 = 'delivered' AND error IS NULL)
         ORDER BY number DESC LIMIT $5
     ) AS page

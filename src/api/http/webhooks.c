@@ -79,6 +79,12 @@ static bool read_fields(struct worker_call *call, struct fields *fields, bool is
         if (fields->shown_url == NULL) {
             return worker_refuse(call, 422, "url_refused", "%s", error.message);
         }
+        /* libcurl has decoded the escapes in its host. */
+        json_t *text = json_string(fields->shown_url);
+        json_decref(text);
+        if (text == NULL) {
+            return worker_refuse(call, 422, "url_refused", "the host of url must be UTF-8");
+        }
     }
     return types == NULL || read_types(call, types, &fields->types);
 }

@@ -164,6 +164,7 @@ def test_bad_requests_are_refused_by_name(start, listen):
         ({"event_types": []}, 400, "event_types"),
         *(({"event_types": [t]}, 400, "[0]") for t in ("", "a.", "a*", "*.a", "a b", None)),
         ({"url": "hooks"}, 422, "https://"),
+        ({"url": good["url"].replace("127.0.0.1", "%ff.localhost")}, 422, "UTF-8"),
         ({"url": good["url"] + "x" * 2048}, 422, "2048"),
     ]:
         assert word in hooks.call("POST", status=status, **{**good, **change})["detail"]

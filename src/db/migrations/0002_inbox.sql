@@ -25,13 +25,15 @@ CREATE INDEX dead_letters_by_state ON lastro.dead_letters (state, number);
 
 -- One row for each input, in order. A letter that is already open only takes the latest reason.
 -- A new one is announced, unless it is the death of such an announcement: that would never end.
+-- Letters are numbered in the order given, which a replay follows, but inserted in the order of
+-- their fingerprints, so that two batches cannot wait for each other.
 CREATE FUNCTION lastro.store_dead_letters(
     sources text[], targets text[], event_ids text[], event_types text[], event_keys text[],
     reasons text[], details text[], attempt_counts bigint[], payloads bytea[]
 ) RETURNS TABLE (id text, is_new boolean, source text, reason text, detail text)
 LANGUAGE sql AS $$
     WITH given AS (
-        SELECT *, gen_random_uuid() AS fresh_id,
+        SELECT *, gen_random_uuid() AS fresh_id, nextval('lastro.dead_letters_number_seq') AS number,
                sha256(convert_to(json_build_array(source, target, event_id)::text, 'UTF8') || payload)
                    AS fingerprint
         FROM unnest(sources, targets, event_ids, event_types, event_keys, reasons, details,
@@ -39,10 +41,11 @@ LANGUAGE sql AS $$
             AS given (source, target, event_id, event_type, event_key, reason, detail, attempts,
                       payload, place)
     ), stored AS (
-        INSERT INTO lastro.dead_letters AS old (id, source, target, event_id, event_type, event_key,
-                                                reason, detail, attempts, payload, fingerprint)
-        SELECT DISTINCT ON (fingerprint) fresh_id, source, target, event_id, event_type, event_key,
-                                         reason, detail, attempts, payload, fingerprint
+        INSERT INTO lastro.dead_letters AS old (number, id, source, target, event_id, event_type,
+                                                event_key, reason, detail, attempts, payload, fingerprint)
+        OVERRIDING SYSTEM VALUE
+        SELECT DISTINCT ON (fingerprint) number, fresh_id, source, target, event_id, event_type,
+                                         event_key, reason, detail, attempts, payload, fingerprint
         FROM given ORDER BY fingerprint, place
         ON CONFLICT (fingerprint) WHERE state = 'open' DO UPDATE
         SET reason = excluded.reason, detail = excluded.detail,

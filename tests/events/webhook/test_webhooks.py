@@ -363,6 +363,17 @@ def test_an_exhausted_delivery_becomes_a_dead_letter_that_can_be_replayed(start,
     wait_until(lambda: hooks.show(hook)["waiting"] == 0, "the replay to be recorded")
 
 
+def test_the_dead_letters_of_a_key_are_replayed_in_its_order(start, listen, database):
+    hooks, receiver = start(WEBHOOK_ATTEMPTS=1), listen(lambda _: 500)
+    hook = hooks.create(receiver.url)
+    append_many(database, 20, "'key'")
+    wait_until_settled(database, hook)
+    receiver.answer = lambda _: 200
+    for letter in hooks.http.get("/v1/dead-letters").json()["dead_letters"]:
+        hooks.http.post(f"/v1/dead-letters/{letter['id']}/replay").raise_for_status()
+    assert [request.value for request in receiver.wait(40)[20:]] == list(range(1, 21))
+
+
 def test_a_replay_from_a_position_reaches_one_endpoint(start, listen, database):
     hooks, receiver, other = start(), listen(), listen()
     hook, _ = hooks.create(receiver.url), hooks.create(other.url)

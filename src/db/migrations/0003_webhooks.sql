@@ -130,6 +130,10 @@ SET enable_sort = off SET plan_cache_mode = force_custom_plan SET work_mem = '32
 DECLARE
     bytes bigint := 0;
 BEGIN
+    -- A deleted endpoint holds back no pruning, so its rows may have lost their events.
+    IF NOT EXISTS (SELECT FROM lastro.webhooks WHERE number = hook AND state <> 'deleted') THEN
+        RETURN;
+    END IF;
     FOR place, created, event_id, event_type, event_key, body, tries IN
         SELECT first.position, log.created_at, coalesce(log.id, letter_event_id),
                coalesce(log.type, letter_type), keys.key, coalesce(log.payload, letter_payload), attempts

@@ -374,6 +374,20 @@ def test_the_dead_letters_of_a_key_are_replayed_in_its_order(start, listen, data
     assert [request.value for request in receiver.wait(40)[20:]] == list(range(1, 21))
 
 
+def test_a_sender_that_has_yet_to_see_a_deletion_gets_no_pruned_event(start, listen, database):
+    hooks = start(WEBHOOK_RETRY_MS=NEVER_MS)
+    hook = hooks.create(listen(lambda _: 500).url)
+    database.append()
+    wait_until(lambda: hooks.show(hook)["waiting"] == 1, "the retry to be stored")
+    hooks.server.stop()
+    database.query("UPDATE lastro.webhook_keys SET due_at = now()")
+    due = "SELECT count(*) FROM lastro.webhook_due(1, true, '{}', 1, 1, 1)"
+    assert database.value(due) == 1
+    database.query("UPDATE lastro.webhooks SET state = 'deleted'")
+    database.query("DELETE FROM lastro.events")
+    assert database.value(due) == 0
+
+
 def test_a_replay_from_a_position_reaches_one_endpoint(start, listen, database):
     hooks, receiver, other = start(), listen(), listen()
     hook, _ = hooks.create(receiver.url), hooks.create(other.url)

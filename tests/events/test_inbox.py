@@ -199,4 +199,12 @@ def test_messages_need_the_rail_scope_and_changes_need_admin(start_rail, tmp_pat
         assert allowed("GET", path) == ["read", "write", "admin"]
     for path in f"{letter}/replay", f"{letter}/discard", "/v1/events/replay":
         assert allowed("POST", path) == ["admin"]
+    hook = "/v1/webhooks/none"
+    for method, paths in {
+        "GET": ["/v1/webhooks", hook, f"{hook}/deliveries"],
+        "POST": ["/v1/webhooks", f"{hook}/rotate-secret"],
+        "PATCH": [hook],
+        "DELETE": [hook],
+    }.items():
+        assert [allowed(method, path) for path in paths] == [["admin"]] * len(paths)
     assert rail.http.get(letter).json()["closed_by"] == "admin-team"

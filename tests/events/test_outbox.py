@@ -255,6 +255,17 @@ def test_another_application_needs_the_grant_and_gets_nothing_more(start_serve, 
     assert logged(database, 1, "payload") == ['{"n": 1}']
 
 
+def test_a_callers_own_cast_does_not_run_with_lastros_rights(start_serve, database):
+    start_serve()
+    database.query(
+        "CREATE TYPE flag AS ENUM ('true');"
+        "CREATE FUNCTION who(flag) RETURNS text RETURN to_json(current_user)::text;"
+        "CREATE CAST (flag AS text) WITH FUNCTION who;"
+        "SELECT lastro.append_event('a', 'k', 'true'::flag)"
+    )
+    assert logged(database, 1, "payload") == ["true"]
+
+
 def test_only_what_is_old_and_delivered_is_pruned(start_serve, database):
     server = start_serve()
     for _ in range(10):

@@ -71,7 +71,8 @@ INSERT INTO lastro.reserved_event_prefixes VALUES
 CREATE FUNCTION lastro.append_event(type text, key text, payload anycompatible) RETURNS uuid
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    body text := payload::text;
+    -- A cast could be the caller's own function, and would run with lastro's rights.
+    body text := concat(payload);
     event_id uuid := gen_random_uuid();
 BEGIN
     IF type IS NULL OR octet_length(type) > 128
@@ -87,7 +88,7 @@ BEGIN
         OR key COLLATE "C" ~ '[\x01-\x1f\x7f]|^ | $' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'an event key is 1 to 256 bytes, with no '
             'control characters and no space at either end';
-    ELSIF body IS NULL THEN
+    ELSIF payload IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'an event payload is JSON, and cannot be NULL';
     ELSIF octet_length(body) > 262144 THEN
         RAISE program_limit_exceeded USING MESSAGE = format(

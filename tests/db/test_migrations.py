@@ -37,6 +37,14 @@ def test_instances_that_start_together_migrate_once(database, tmp_path, stack):
     assert [line["version"] for each in servers for line in each.logged("migrating")] == VERSIONS
 
 
+def test_every_table_can_be_updated_under_a_publication(start_serve, database):
+    start_serve()
+    without_a_primary_key = """
+        SELECT relname FROM pg_class WHERE relnamespace = 'lastro'::regnamespace AND relkind = 'r'
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary)"""
+    assert database.query(without_a_primary_key) == []
+
+
 def test_a_newer_schema_is_refused(start_serve, database, refusal):
     start_serve().stop()
     database.query("INSERT INTO lastro.migrations VALUES (9000, 'future')")

@@ -39,7 +39,7 @@ CREATE TABLE lastro.sequencer_steps (
 );
 INSERT INTO lastro.sequencer_steps (head, unseen) VALUES (0, '{[1,9223372036854775807)}');
 
-CREATE TABLE lastro.event_retention (pruned_through bigint NOT NULL);
+CREATE TABLE lastro.event_retention (pruned_through bigint PRIMARY KEY);
 INSERT INTO lastro.event_retention VALUES (0);
 
 CREATE TABLE lastro.sinks (

@@ -34,7 +34,7 @@ static bool is_due(const struct lease *lease)
 
 bool lease_hold(struct lease *lease, struct db *db)
 {
-    if (!is_due(lease)) {
+    if (!is_due(lease) && lease->connection == db_connection_count(db)) {
         return lease->fence != 0;
     }
     uint64_t asked_ns = clock_monotonic_ns();
@@ -49,6 +49,7 @@ bool lease_hold(struct lease *lease, struct db *db)
     }
     lease->fence = fence;
     lease->asked_ns = asked_ns;
+    lease->connection = db_connection_count(db);
     /* An answer that was slow to come may speak of a term that is over. */
     return fence != 0 && clock_monotonic_ns() - asked_ns < lease->duration_ms * NS_PER_MS / 2;
 }

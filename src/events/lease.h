@@ -8,8 +8,9 @@
 struct lease {
     const char *name;
     uint64_t duration_ms;
-    int64_t fence;     /* 0 when not held. If it has changed, another has held the lease since. */
-    uint64_t asked_ns; /* When the database was last asked, monotonic. */
+    int64_t fence;       /* 0 when not held. If it has changed, another has held the lease since. */
+    uint64_t asked_ns;   /* When the database was last asked, monotonic. */
+    uint64_t connection; /* On which it was asked for. The next may be to another server. */
 };
 
 /* The UUID by which this process holds leases. */

@@ -262,6 +262,28 @@ def test_another_instance_takes_over_and_a_frozen_one_is_fenced(start_sink, nats
         database.query(f"{stale} WHERE name = 'jetstream'")
 
 
+def test_a_cursor_from_one_server_is_never_saved_on_another(start_sink, start_postgres, nats):
+    postgres = start_postgres()
+    database = postgres.create_database()
+    server = start_sink(DATABASE_URL=database.url, EVENTS_LEASE_MS=3_600_000)
+    append_many(database, 5, "'key'")
+    nats.messages(5)
+    with server.paused():
+        postgres.crash()
+        postgres.start()
+        with pytest.raises(Exception, match="another instance or server"):
+            database.query("SELECT lastro.check_lease(name, holder, fence) FROM lastro.leases")
+        # As on a promoted standby that had received none of them.
+        database.query(
+            "DELETE FROM lastro.events; DELETE FROM lastro.sequencer_steps WHERE head > 0;"
+            "INSERT INTO lastro.sequencer_steps VALUES (0, '{[1,1000)}') ON CONFLICT DO NOTHING;"
+            "UPDATE lastro.sinks SET position = 0"
+        )
+        append_many(database, 7, "'key'", start=6)
+    assert by_key(nats.messages(12)) == {"key": list(range(1, 13))}
+    wait_for_cursor(database)
+
+
 def test_an_instance_that_stops_hands_over_at_once(start_sink, nats, database):
     first = start_sink(EVENTS_LEASE_MS=3_600_000)
     database.append()

@@ -54,7 +54,8 @@ CREATE TABLE lastro.leases (
     name text PRIMARY KEY,
     holder uuid NOT NULL,
     fence bigint NOT NULL,
-    expires_at timestamptz NOT NULL
+    expires_at timestamptz NOT NULL,
+    server_started_at timestamptz NOT NULL DEFAULT pg_postmaster_start_time()
 );
 
 -- Rows that exist to be locked: unlike advisory locks, any number of them can be held. A row that
@@ -290,7 +291,9 @@ BEGIN
 END
 $$;
 
--- The fence, or NULL if another holds the lease. The fence rises with each change of holder.
+-- The fence, or NULL if another holds the lease. The fence rises with each change of holder or
+-- of server: a promoted one may have a shorter log, in which a remembered position means another
+-- event. It follows the clock, since such a server may have forgotten the latest fences too.
 CREATE FUNCTION lastro.hold_lease(lease text, claimant uuid, duration_ms bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -300,10 +303,13 @@ BEGIN
     IF NOT EXISTS (SELECT FROM lastro.leases
                    WHERE name = lease AND holder <> claimant AND expires_at > clock_timestamp()) THEN
         INSERT INTO lastro.leases AS old
-        VALUES (lease, claimant, 1, clock_timestamp() + duration_ms * interval '1 ms')
+        VALUES (lease, claimant, extract(epoch FROM clock_timestamp()) * 1000,
+                clock_timestamp() + duration_ms * interval '1 ms')
         ON CONFLICT (name) DO UPDATE
-        SET holder = claimant, fence = old.fence + (old.holder <> claimant)::integer,
-            expires_at = excluded.expires_at
+        SET holder = claimant, expires_at = excluded.expires_at,
+            server_started_at = excluded.server_started_at,
+            fence = CASE WHEN old.holder = claimant AND old.server_started_at = excluded.server_started_at
+                         THEN old.fence ELSE greatest(old.fence + 1, excluded.fence) END
         WHERE old.holder = claimant OR old.expires_at <= clock_timestamp()
         RETURNING fence INTO held;
     END IF;
@@ -315,9 +321,10 @@ $$;
 CREATE FUNCTION lastro.check_lease(lease text, claimant uuid, held bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM lastro.leases WHERE name = lease AND holder = claimant AND fence = held FOR SHARE;
+    PERFORM FROM lastro.leases WHERE name = lease AND holder = claimant AND fence = held
+    AND server_started_at = pg_postmaster_start_time() FOR SHARE;
     IF NOT FOUND THEN
-        RAISE 'the lease % has passed to another instance', lease USING ERRCODE = 'LS001';
+        RAISE 'the lease % has passed to another instance or server', lease USING ERRCODE = 'LS001';
     END IF;
 END
 $$;

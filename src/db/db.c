@@ -12,6 +12,8 @@
 
 enum { QUEUED_MAX = 64, PARAMETERS_MAX = 48, HOOKS_MAX = 4, BINARY = 1 };
 
+#define READ_ONLY "25006"
+
 struct db_transaction {
     bool open;
     bool writes;
@@ -130,7 +132,8 @@ static const char *field_of(const PGresult *result, int field)
 /* Connection, rollback, resources, lock timeout, shutdown or timeout, system, and a standby. */
 static bool is_passing(const char *sqlstate)
 {
-    static const char *const prefixes[] = {"08", "40", "53", "55P03", "57", "58", "25006", "25P03"};
+    static const char *const prefixes[] = {"08", "40", "53",      "55P03",
+                                           "57", "58", READ_ONLY, "25P03"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (strncmp(sqlstate, prefixes[i], strlen(prefixes[i])) == 0) {
             return true;
@@ -327,6 +330,10 @@ void db_rollback(struct db_transaction *transaction)
         if (!DB_QUERY(transaction, NULL, "ROLLBACK")) {
             db_link_drop(&db->link);
         }
+    }
+    /* After a failover the name may have led to a standby, which would keep us for good. */
+    if (strcmp(kept.sqlstate, READ_ONLY) == 0) {
+        db_link_drop(&db->link);
     }
     db->error = kept;
     transaction->open = false;

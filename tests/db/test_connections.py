@@ -120,6 +120,19 @@ def test_it_reconnects_after_a_crash_without_failing_a_call(start_client, start_
     wait_until(lambda: len(database.query("SELECT FROM lastro.events")) == 2, "the relay")
 
 
+def test_it_does_not_stay_on_a_connection_that_cannot_write(
+    start_client, database, shared_postgres, proxy
+):
+    _, rail = start_client(DATABASE_URL=database.through(proxy.port).url, DATABASE_POOL_SIZE=1)
+    prepare_writes(database)
+    read_only = f"ALTER DATABASE {database.name} SET default_transaction_read_only ="
+    shared_postgres.admin.query(f"{read_only} on")
+    proxy.reset()
+    assert verdict(write(rail)) == (503, "database_unavailable", True)
+    shared_postgres.admin.query(f"{read_only} off")
+    assert write(rail).status_code == 200
+
+
 def test_a_statement_that_waits_too_long_is_ended_by_the_server(start_client, database):
     _, rail = start_client()
     prepare_writes(database)

@@ -298,8 +298,10 @@ static bool prepare(struct private_postgres *server, const char *programs, struc
     }
     /* Waits here for a server that is shutting down, so that nothing connects to that one. */
     server->cluster = claim(server, "postgres", error);
+    /* PGHOSTADDR would otherwise win over the socket, and lead to somebody else's server. */
     snprintf(server->url, sizeof server->url,
-             "host=/proc/self/fd/%d port=5432 user=lastro dbname=postgres", server->cluster);
+             "host=/proc/self/fd/%d hostaddr='' port=5432 user=lastro dbname=postgres",
+             server->cluster);
     return server->cluster >= 0 && flock(server->cluster, LOCK_UN) == 0;
 }
 

@@ -37,7 +37,7 @@ def test_it_is_private_and_outlives_every_crash(tmp_path, stack):
     directory = tmp_path / ("a long name " * 10)
     (directory / "data/postgres.new/base").mkdir(parents=True)
     tmp_path.chmod(0o700)
-    server = stack.enter_context(Lastro(directory, "serve", **ISPB))
+    server = stack.enter_context(Lastro(directory, "serve", PGHOSTADDR="no address", **ISPB))
     assert outcome(server, "first") == "applied"
 
     cluster = server.data / "postgres"

@@ -138,7 +138,8 @@ static bool read_batch(struct jetstream *sink, struct db *db, uint32_t *count)
         }
     }
     *count = rows.count;
-    return true;
+    /* On a new connection the position may belong to another server's log. */
+    return sink->open_connection == db_connection_count(db);
 }
 
 static bool publish_batch(struct jetstream *sink, struct db *db, uint32_t count)

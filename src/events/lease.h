@@ -8,7 +8,7 @@
 struct lease {
     const char *name;
     uint64_t duration_ms;
-    int64_t fence;       /* 0 when not held. If it has changed, another has held the lease since. */
+    int64_t fence;       /* 0 when not held. It changes with the holder and with the server. */
     uint64_t asked_ns;   /* When the database was last asked, monotonic. */
     uint64_t connection; /* On which it was asked for. The next may be to another server. */
 };
@@ -23,7 +23,7 @@ bool lease_hold(struct lease *lease, struct db *db);
 
 uint32_t lease_interval_ms(const struct lease *lease);
 
-/* Queues a check that fails the transaction if the lease has changed hands. */
+/* Queues a check that fails the transaction if the lease has changed hands or servers. */
 void lease_check(struct db_transaction *transaction, const struct lease *lease);
 
 /* Lets another instance take over at once. */

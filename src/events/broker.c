@@ -232,7 +232,7 @@ bool broker_ensure_stream(natsConnection *connection, const struct settings *set
         broker_fail(status, name, error);
         error_set(error, "cannot %s the stream %s%s", action, error->message,
                   status == NATS_NO_RESPONDERS ? "; is JetStream enabled for this account?"
-                  : status == NATS_TIMEOUT     ? "; may this user publish to $JS.API.STREAM.>?"
+                  : status == NATS_TIMEOUT     ? "; it has no leader, or $JS.API is denied"
                                                : "");
     }
     bool found =

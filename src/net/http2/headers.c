@@ -80,9 +80,15 @@ static void take_field(struct http2_block *block, const nghttp2_nv *field)
     if (block->request == NULL) {
         /* Trailers may have crossed our reset, but a new request needs a new id. */
         block->reuses_stream |= block->is_trailers && is_pseudo;
-    } else if (!block->malformed) {
-        block->malformed = block->decoded_bytes > DECODED_BYTES_MAX ||
-                           !(is_pseudo ? take_pseudo_field : take_regular_field)(block, field);
+    } else if (block->malformed || block->decoded_bytes > DECODED_BYTES_MAX) {
+        block->malformed = true;
+    } else if (is_pseudo) {
+        block->malformed = !take_pseudo_field(block, field);
+    } else if (block->decoded_bytes <= REQUEST_HEAD_BYTES_MAX ||
+               (IS_NAMED(field, "content-type") && !block->request->head.is_grpc)) {
+        /* Past the limit it only matters in which terms to refuse. One byte on the wire can stand
+         * for a long field, so checking the rest would cost us far more than the peer. */
+        block->malformed = !take_regular_field(block, field);
     }
 }
 

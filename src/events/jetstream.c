@@ -26,6 +26,7 @@ struct jetstream {
     struct lease lease;
     struct sink_cursor cursor;
     int64_t open_fence; /* Under which the cursor was opened, or 0 if it must be opened again. */
+    int64_t last_fence; /* Likewise, but never reset. */
     uint64_t open_connection;
     int64_t saved_position;
     uint64_t synced_ns; /* When the cursor was last opened or saved. */
@@ -51,7 +52,11 @@ static bool open_cursor(struct jetstream *sink, struct db *db)
     if (!sink_cursor_open(db, &sink->cursor)) {
         return false;
     }
-    sink->open_fence = sink->lease.fence;
+    if (sink->last_fence != sink->lease.fence && sink->lease.fence > 1) {
+        publisher_expect_rival(sink->publisher,
+                               BATCH_MAX); /* The last holder may only be frozen. */
+    }
+    sink->open_fence = sink->last_fence = sink->lease.fence;
     sink->open_connection = db_connection_count(db);
     sink->saved_position = sink->cursor.position;
     sink->synced_ns = clock_monotonic_ns();

@@ -38,6 +38,7 @@ struct publisher {
     size_t inbox_length;
     uint64_t logged_ns;
     uint64_t chain_again_ns; /* What broke a chain is likely to break the next. */
+    uint32_t contested;      /* How many new events a rival may be sending too. */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
     void (*meanwhile)(void *context);
     void *meanwhile_context;
@@ -79,6 +80,11 @@ void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *con
 {
     publisher->meanwhile = work;
     publisher->meanwhile_context = context;
+}
+
+void publisher_expect_rival(struct publisher *publisher, uint32_t event_count)
+{
+    publisher->contested = event_count;
 }
 
 static void disconnect(struct publisher *publisher)
@@ -304,6 +310,7 @@ static bool read_reply(struct publisher *publisher, const natsMsg *reply)
     const char *sequence = strstr(text, "\"seq\":");
     bool fresh = sequence != NULL && strstr(text, "\"duplicate\":") == NULL;
     publisher->sequence = fresh ? strtoull(strchr(sequence, ':') + 1, NULL, 10) : 0;
+    publisher->contested -= fresh && publisher->contested > 0;
     publisher->publications[index].state = PUBLICATION_STORED;
     return true;
 }
@@ -419,9 +426,10 @@ static uint64_t extend_chain(struct publisher *publisher, const uint32_t *indexe
 /* The first message goes alone. Once it is newly stored, nothing that an earlier try left at the
  * end of the stream can pass for a link.
  *
- * An instance that has just lost the lease may be sending the same events, and a link that it
- * stores lets a broken chain go on from there. So each key's events stay together: whatever follows
- * a link is then the next of its key, or the first of another. */
+ * Around a change of lease two instances may be sending the same events, and a link that one stores
+ * lets the other's broken chain go on from there. So the new holder sends no chain until it is past
+ * those events, and for the old holder's sake each key's events stay together: whatever follows a
+ * link is then the next of its key, or the first of another. */
 static bool send_as_chain(struct publisher *publisher)
 {
     uint32_t *indexes = arena_allocate(&publisher->arena, publisher->count * sizeof *indexes);
@@ -431,7 +439,8 @@ static bool send_as_chain(struct publisher *publisher)
             indexes[count++] = i;
         }
     }
-    if (count < CHAIN_MIN || clock_monotonic_ns() < publisher->chain_again_ns) {
+    if (count < CHAIN_MIN || publisher->contested > 0 ||
+        clock_monotonic_ns() < publisher->chain_again_ns) {
         return false;
     }
     char message_id[MESSAGE_ID_BYTES] = "";

@@ -36,6 +36,10 @@ bool publisher_connect(struct publisher *publisher);
 void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *context),
                              void *context);
 
+/* Says that another publisher may still send up to this many of the events that are not stored yet.
+ * Until that many have been, each message gets its own acknowledgement. */
+void publisher_expect_rival(struct publisher *publisher, uint32_t event_count);
+
 /* A key's events must be in their order. Those behind a failed one are left waiting. False, with
  * the cause logged, if NATS itself failed: then others may be left waiting too. */
 bool publisher_send(struct publisher *publisher, struct publication *publications, uint32_t count);

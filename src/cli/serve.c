@@ -61,7 +61,7 @@ static bool pause_unless_stopped(void *context, uint64_t duration_ms)
 static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
 {
     struct db_patience patience = {settings->database_start_timeout_ms, pause_unless_stopped,
-                                   &serve->service};
+                                   &serve->service, settings->database_url == NULL};
     if (settings->database_url != NULL) {
         serve->url = settings->database_url;
         return db_migrate(serve->url, &patience, error);

@@ -117,6 +117,16 @@ bool db_was_turned_away(const struct db *db)
     return db->link.turned_away;
 }
 
+bool db_is_recovering(const struct db *db)
+{
+    return db->link.recovering;
+}
+
+void db_expect_failures(struct db *db)
+{
+    db->logged_ns = clock_monotonic_ns();
+}
+
 static struct db *db_of(struct db_transaction *transaction)
 {
     ASSERT(transaction->open);

@@ -61,6 +61,12 @@ uint64_t db_connection_count(const struct db *db);
 /* Whether the latest attempt to connect failed for its user, password or database name. */
 bool db_was_turned_away(const struct db *db);
 
+/* Whether it failed because the server is starting up or recovering. */
+bool db_is_recovering(const struct db *db);
+
+/* For a server that may be just starting: the next few seconds' failures are not logged. */
+void db_expect_failures(struct db *db);
+
 /* For the process's exit: from now on, no connection waits out more than a second of silence. */
 void db_hurry(void);
 

@@ -134,12 +134,13 @@ static bool finish_attempt(struct db_link *link, uint64_t deadline_ns, struct er
     if (link->connecting == PGRES_POLLING_FAILED || PQsetnonblocking(link->connection, 1) != 0 ||
         !PQenterPipelineMode(link->connection)) {
         link->turned_away = was_turned_away(link->connection);
+        link->recovering = strstr(PQerrorMessage(link->connection), " 57P03: ") != NULL;
         db_link_fail(link, "cannot connect to the database", &link->failure);
         *error = link->failure;
         return false;
     }
     link->failure.message[0] = '\0';
-    link->turned_away = false;
+    link->turned_away = link->recovering = false;
     link->connection_count++;
     metric_add(link->connects, 1);
     return true;

@@ -15,6 +15,7 @@ struct db_link {
     uint64_t connection_count;
     struct error failure; /* Of the latest attempt, or empty. */
     bool turned_away;
+    bool recovering;
     struct metric *connects;
 };
 

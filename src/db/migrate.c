@@ -23,6 +23,9 @@ static bool wait_for_database(struct db *db, const struct db_patience *patience,
                               struct error *error)
 {
     uint64_t deadline_ns = clock_monotonic_ns() + patience->timeout_ms * NS_PER_MS;
+    if (patience->server_is_ours) {
+        db_expect_failures(db);
+    }
     for (;;) {
         uint64_t try_ns = clock_monotonic_ns() + TRY_NS;
         db_start(db, try_ns < deadline_ns ? try_ns : deadline_ns);
@@ -30,6 +33,9 @@ static bool wait_for_database(struct db *db, const struct db_patience *patience,
             return true;
         }
         *error = db_error(db)->cause;
+        if (patience->server_is_ours && db_is_recovering(db)) {
+            deadline_ns = clock_monotonic_ns() + patience->timeout_ms * NS_PER_MS;
+        }
         if (db_was_turned_away(db) || !patience->pause(patience->context, PAUSE_MS) ||
             clock_monotonic_ns() >= deadline_ns) {
             return false;

@@ -11,6 +11,9 @@ struct db_patience {
     uint64_t timeout_ms;
     bool (*pause)(void *context, uint64_t duration_ms); /* Between tries. False gives up. */
     void *context;
+
+    /* The time does not run while the server recovers: giving up would stop it, every time. */
+    bool server_is_ours;
 };
 
 /* Applies all that is missing in one transaction. Instances that start together take turns.

@@ -71,6 +71,23 @@ def test_it_is_private_and_outlives_every_crash(tmp_path, stack):
     assert not (cluster / "postmaster.pid").exists()
 
 
+@pytest.mark.unsanitized
+def test_a_recovery_that_outlasts_the_start_timeout_is_waited_for(tmp_path, stack):
+    with Lastro(tmp_path, "serve", **ISPB) as server:
+        cluster = server.data / "postgres"
+    # A standby that takes no connections answers as a server in crash recovery does.
+    (cluster / "postgresql.auto.conf").write_text("hot_standby = off\n")
+    (cluster / "standby.signal").touch()
+    server.env["DATABASE_START_TIMEOUT_MS"] = "3000"
+    server.spawn()
+    stack.callback(server.stop)
+    wait_until(lambda: not server.running or server.logged("database_failed"), "five seconds")
+    assert server.running, server.log
+    (cluster / "promote").touch()
+    os.kill(postmaster(server), signal.SIGUSR1)
+    wait_until(lambda: server.ready, "the end of the recovery")
+
+
 def test_missing_programs_are_named(tmp_path):
     result = run_lastro("serve", "--data", tmp_path, POSTGRES_BIN_DIR=tmp_path / "bin", **ISPB)
     assert result.returncode == 1

@@ -195,8 +195,9 @@ def test_messages_need_the_rail_scope_and_changes_need_admin(start_rail, tmp_pat
         return [scope for scope in scopes if status(scope) != 403]
 
     assert allowed("POST", "/v1/rail/events", echo("a")) == ["rail", "admin"]
-    for path in "/v1/dead-letters", letter, "/v1/events/sinks":
+    for path in "/v1/dead-letters", "/v1/events/sinks":
         assert allowed("GET", path) == ["read", "write", "admin"]
+    assert allowed("GET", letter) == ["admin"]
     for path in f"{letter}/replay", f"{letter}/discard", "/v1/events/replay":
         assert allowed("POST", path) == ["admin"]
     hook = "/v1/webhooks/none"

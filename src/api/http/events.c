@@ -124,7 +124,7 @@ void api_events_add_routes(struct worker_routes *routes)
     static const struct worker_route all[] = {
         {"GET", "/v1/dead-letters", SCOPE_READ, .handle = list_letters,
          .query = "state source reason event_type limit after"},
-        {"GET", "/v1/dead-letters/{id}", SCOPE_READ, .handle = show_letter},
+        {"GET", "/v1/dead-letters/{id}", SCOPE_ADMIN, .handle = show_letter},
         {"POST", "/v1/dead-letters/{id}/replay", SCOPE_ADMIN, .handle = replay_letter},
         {"POST", "/v1/dead-letters/{id}/discard", SCOPE_ADMIN, .handle = discard_letter},
         {"GET", "/v1/events/sinks", SCOPE_READ, .handle = list_sinks},

@@ -77,7 +77,7 @@ def test_busy_keys_keep_their_order(start_sink, nats, database):
     assert by_key(nats.messages(900)) == {f"key{n % 3}": list(range(n, 901, 3)) for n in (1, 2, 3)}
 
 
-def test_a_backlog_goes_out_whole_and_in_the_order_of_the_log(
+def test_a_backlog_goes_out_whole_and_in_the_order_of_each_key(
     start_serve, start_sink, nats, database
 ):
     start_serve().stop()
@@ -89,8 +89,9 @@ def test_a_backlog_goes_out_whole_and_in_the_order_of_the_log(
     start_sink()
     wait_for_cursor(database)
     assert nats.count() == 13000
-    for number in (1, 4096, 4097, 8193, 12289, 13000):
-        assert int(nats.jetstream("get_msg", STREAM, number).data) == number
+    assert by_key(nats.messages(13000)) == {
+        str(n % 7): list(range(n, 13001, 7)) for n in range(1, 8)
+    }
 
 
 def test_subjects_follow_the_rules(start_sink, nats, database):

@@ -24,9 +24,9 @@ struct jetstream {
     /* The follower's. */
     struct publisher *publisher;
     struct lease lease;
+    int64_t taken_fence;
     struct sink_cursor cursor;
     int64_t open_fence; /* Under which the cursor was opened, or 0 if it must be opened again. */
-    int64_t last_fence; /* Likewise, but never reset. */
     uint64_t open_connection;
     int64_t saved_position;
     uint64_t synced_ns; /* When the cursor was last opened or saved. */
@@ -41,6 +41,19 @@ static bool was_synced_within(const struct jetstream *sink, uint64_t interval_ms
     return clock_monotonic_ns() - sink->synced_ns < interval_ms * NS_PER_MS;
 }
 
+/* An earlier holder of the lease may be frozen with one last batch to send. That starts no later
+ * than the log's head does now. */
+static bool take_over(struct jetstream *sink, struct db *db)
+{
+    struct db_rows rows;
+    if (sink->taken_fence != sink->lease.fence &&
+        DB_READ(db, &rows, "SELECT max(head) FROM lastro.sequencer_steps")) {
+        publisher_own_after(sink->publisher, db_integer(&rows, 0, 0) + BATCH_MAX);
+        sink->taken_fence = sink->lease.fence;
+    }
+    return sink->taken_fence == sink->lease.fence;
+}
+
 /* An idle sink looks again now and then, in case a replay has moved the cursor. */
 static bool open_cursor(struct jetstream *sink, struct db *db)
 {
@@ -52,11 +65,7 @@ static bool open_cursor(struct jetstream *sink, struct db *db)
     if (!sink_cursor_open(db, &sink->cursor)) {
         return false;
     }
-    if (sink->last_fence != sink->lease.fence && sink->lease.fence > 1) {
-        publisher_expect_rival(sink->publisher,
-                               BATCH_MAX); /* The last holder may only be frozen. */
-    }
-    sink->open_fence = sink->last_fence = sink->lease.fence;
+    sink->open_fence = sink->lease.fence;
     sink->open_connection = db_connection_count(db);
     sink->saved_position = sink->cursor.position;
     sink->synced_ns = clock_monotonic_ns();
@@ -190,7 +199,7 @@ static uint32_t follow(struct db *db, void *context)
         db_task_wake(sink->retrier);
     }
     uint32_t sleep_ms = lease_interval_ms(&sink->lease);
-    if (!holds || !open_cursor(sink, db)) {
+    if (!holds || !take_over(sink, db) || !open_cursor(sink, db)) {
         return sleep_ms < RETRY_MS ? sleep_ms : RETRY_MS;
     }
     uint32_t count = 0;

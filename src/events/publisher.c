@@ -37,8 +37,8 @@ struct publisher {
     char inbox[INBOX_BYTES];
     size_t inbox_length;
     uint64_t logged_ns;
+    int64_t owned_after;
     uint64_t chain_again_ns; /* What broke a chain is likely to break the next. */
-    uint32_t contested;      /* How many new events a rival may be sending too. */
     unsigned char hash_key[crypto_shorthash_KEYBYTES];
     void (*meanwhile)(void *context);
     void *meanwhile_context;
@@ -67,6 +67,7 @@ struct publisher *publisher_create(const struct settings *settings, const struct
         .settings = settings,
         .subjects = subjects,
         .role = role,
+        .owned_after = INT64_MAX,
         .denials = broker_denials(role),
         .stored = metrics_counter(name, help, "result=\"stored\""),
         .failed = metrics_counter(name, help, "result=\"failed\""),
@@ -75,16 +76,16 @@ struct publisher *publisher_create(const struct settings *settings, const struct
     return publisher;
 }
 
+void publisher_own_after(struct publisher *publisher, int64_t position)
+{
+    publisher->owned_after = position;
+}
+
 void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *context),
                              void *context)
 {
     publisher->meanwhile = work;
     publisher->meanwhile_context = context;
-}
-
-void publisher_expect_rival(struct publisher *publisher, uint32_t event_count)
-{
-    publisher->contested = event_count;
 }
 
 static void disconnect(struct publisher *publisher)
@@ -310,7 +311,6 @@ static bool read_reply(struct publisher *publisher, const natsMsg *reply)
     const char *sequence = strstr(text, "\"seq\":");
     bool fresh = sequence != NULL && strstr(text, "\"duplicate\":") == NULL;
     publisher->sequence = fresh ? strtoull(strchr(sequence, ':') + 1, NULL, 10) : 0;
-    publisher->contested -= fresh && publisher->contested > 0;
     publisher->publications[index].state = PUBLICATION_STORED;
     return true;
 }
@@ -426,10 +426,11 @@ static uint64_t extend_chain(struct publisher *publisher, const uint32_t *indexe
 /* The first message goes alone. Once it is newly stored, nothing that an earlier try left at the
  * end of the stream can pass for a link.
  *
- * Around a change of lease two instances may be sending the same events, and a link that one stores
- * lets the other's broken chain go on from there. So the new holder sends no chain until it is past
- * those events, and for the old holder's sake each key's events stay together: whatever follows a
- * link is then the next of its key, or the first of another. */
+ * Whoever else sends the same events could store a link and let a broken chain go on from there,
+ * and the last acknowledgement would then vouch for events that were refused. So only events that
+ * nobody else can be sending are chained. An instance that has lost the lease without knowing it
+ * may still send one, so each key's events stay together: whatever follows a link is then the next
+ * of its key, or the first of another. */
 static bool send_as_chain(struct publisher *publisher)
 {
     uint32_t *indexes = arena_allocate(&publisher->arena, publisher->count * sizeof *indexes);
@@ -439,7 +440,7 @@ static bool send_as_chain(struct publisher *publisher)
             indexes[count++] = i;
         }
     }
-    if (count < CHAIN_MIN || publisher->contested > 0 ||
+    if (count < CHAIN_MIN || publisher->publications[0].event.position <= publisher->owned_after ||
         clock_monotonic_ns() < publisher->chain_again_ns) {
         return false;
     }
@@ -477,6 +478,10 @@ bool publisher_send(struct publisher *publisher, struct publication *publication
     publisher->count = count;
     group_by_key(publisher);
     bool working = send_as_chain(publisher) || send_by_key(publisher);
+    int64_t last = publications[count - 1].event.position;
+    if (!working && last > publisher->owned_after) {
+        publisher->owned_after = last; /* The old connection's messages may yet arrive. */
+    }
     int64_t states[PUBLICATION_SENT + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         states[publications[i].state]++;

@@ -31,15 +31,15 @@ void publisher_destroy(struct publisher *publisher);
 /* Connects and finds or creates the stream, unless that is done already. It logs why not. */
 bool publisher_connect(struct publisher *publisher);
 
+/* Promises that no other publisher will send an event after this position. For those, one
+ * acknowledgement can vouch for a batch. */
+void publisher_own_after(struct publisher *publisher, int64_t position);
+
 /* Has `work` run on this thread at a moment when the server is busy with a large batch. It may not
  * run for every batch. */
 void publisher_set_meanwhile(struct publisher *publisher, void (*work)(void *context),
                              void *context);
 
-/* Says that another publisher may still send up to this many of the events that are not stored yet.
- * Until that many have been, each message gets its own acknowledgement. */
-void publisher_expect_rival(struct publisher *publisher, uint32_t event_count);
-
-/* A key's events must be in their order. Those behind a failed one are left waiting. False, with
- * the cause logged, if NATS itself failed: then others may be left waiting too. */
+/* Events must be in the log's order, and at least one. Those behind a failed one are left waiting.
+ * False, with the cause logged, if NATS itself failed: then others may be left waiting too. */
 bool publisher_send(struct publisher *publisher, struct publication *publications, uint32_t count);

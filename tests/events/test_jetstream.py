@@ -15,6 +15,7 @@ from harness.process import wait_until
 from harness.rail import Rail
 
 STREAM = "LASTRO_EVENTS"
+EMPTY = "SELECT count(*) = 0 FROM lastro.outbox"
 DELIVERED = """SELECT position = (SELECT max(position) FROM lastro.events)
                FROM lastro.sinks WHERE name = 'jetstream'"""
 
@@ -42,6 +43,23 @@ def causes(server, event="jetstream_failed"):
 
 def wait_for_cursor(database):
     wait_until(lambda: database.value(DELIVERED), "the cursor")
+
+
+def fill(database, count):
+    database.query(
+        "INSERT INTO lastro.outbox (type, key, payload)"
+        f" SELECT 'order.placed', mod(n, 7), n FROM generate_series(1, {count}) n;"
+        "NOTIFY lastro_events"
+    )
+
+
+def settle_in(nats, database):
+    """Gets the sink past its first batch, after which it asks for one answer to a whole batch."""
+    for count in (1, 4200):
+        fill(database, count)
+        wait_until(lambda count=count: nats.count() >= count, "the first events")
+    wait_for_cursor(database)
+    nats.jetstream("purge_stream", STREAM)
 
 
 @pytest.mark.threaded
@@ -73,22 +91,15 @@ def test_a_key_cannot_pass_for_a_header(start_sink, nats, database):
 @pytest.mark.threaded
 def test_busy_keys_keep_their_order(start_sink, nats, database):
     start_sink()
+    settle_in(nats, database)
     append_many(database, 900, "'key' || mod(n, 3)")
     assert by_key(nats.messages(900)) == {f"key{n % 3}": list(range(n, 901, 3)) for n in (1, 2, 3)}
 
 
-def test_a_backlog_goes_out_whole_and_in_the_order_of_each_key(
-    start_serve, start_sink, nats, database
-):
-    start_serve().stop()
-    database.query(
-        "INSERT INTO lastro.outbox (type, key, payload)"
-        " SELECT 'order.placed', mod(n, 7), n FROM generate_series(1, 13000) n;"
-        "SELECT lastro.sequence_events(13000)"
-    )
+def test_a_backlog_goes_out_whole_and_in_the_order_of_each_key(start_sink, nats, database):
     start_sink()
-    wait_for_cursor(database)
-    assert nats.count() == 13000
+    settle_in(nats, database)
+    fill(database, 13000)
     assert by_key(nats.messages(13000)) == {
         str(n % 7): list(range(n, 13001, 7)) for n in range(1, 8)
     }
@@ -107,6 +118,7 @@ def test_subjects_follow_the_rules(start_sink, nats, database):
 def test_a_failing_key_delays_no_other_and_keeps_its_order(start_sink, nats, database):
     nats.jetstream("add_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=1000)
     server = start_sink(NATS_PUBLISH_RETRY_MS=1, NATS_PUBLISH_ATTEMPTS=1000)
+    settle_in(nats, database)
     database.query(
         "INSERT INTO lastro.outbox (type, key, payload) SELECT 'order.placed', 'stuck',"
         " n || repeat(' ', 2000 * (n = 3)::int) FROM generate_series(1, 10000) n"
@@ -148,8 +160,11 @@ def test_an_event_that_keeps_failing_is_a_dead_letter_that_outlives_the_log(
 def test_an_event_past_the_servers_limit_fails_alone(start_serve, start_nats, database):
     nats = start_nats("max_payload: 4096")
     server = start_serve(NATS_URL=nats.url)
-    database.append(key="large", payload=json.dumps("x" * 5000))
-    append_many(database, 100, "'key'")
+    settle_in(nats, database)
+    database.query(
+        "SELECT count(lastro.append_event('a', CASE n WHEN 0 THEN 'large' ELSE 'key' END,"
+        " n || repeat(' ', 5000 * (n = 0)::int))) FROM generate_series(0, 100) n"
+    )
     assert by_key(nats.messages(100)) == {"key": list(range(1, 101))}
     assert "max_payload" in causes(server, "publish_failed")
     wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream_retry") == 1, "one")
@@ -157,14 +172,14 @@ def test_an_event_past_the_servers_limit_fails_alone(start_serve, start_nats, da
 
 def test_another_publisher_on_the_stream_costs_no_event_and_no_order(start_sink, nats, database):
     start_sink()
-    wait_until(lambda: "LASTRO_EVENTS" in str(nats.jetstream("streams_info")), "the stream")
+    settle_in(nats, database)
 
     def ours():
         return [message for message in nats.messages() if "Lastro-Id" in message.headers]
 
     async def interfere(client):
         number = 0
-        while not (writer.done() and database.value(DELIVERED)):
+        while not (writer.done() and database.value(EMPTY) and database.value(DELIVERED)):
             for _ in range(20):
                 number += 1
                 await client.publish("lastro.events.other", headers={"Nats-Msg-Id": str(number)})

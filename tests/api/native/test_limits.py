@@ -1,7 +1,7 @@
 """Many clients, an overloaded gateway and clients that never read, all in bounded memory."""
 
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -79,14 +79,12 @@ def test_large_requests_wait_in_bounded_memory_while_the_ledger_is_silent(
 
 
 def flood(client, frames):
-    """Sends until the server stops reading, and returns whether it did."""
-    client.socket.settimeout(0.3)
-    try:
-        for frame in frames:
-            client.send(frame)
-    except (TimeoutError, ConnectionError):
-        return True
-    return False
+    """Sends until the server closes the connection."""
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    client.socket.settimeout(60)
+    with pytest.raises(ConnectionError):
+        for _ in range(200):
+            client.send(frames)
 
 
 def test_clients_that_never_read_hold_little_and_are_closed(start_lastro, dial):
@@ -96,11 +94,16 @@ def test_clients_that_never_read_hold_little_and_are_closed(start_lastro, dial):
     honest.call(CREATE_ACCOUNTS, [account])
     request = resender.request(LOOKUP_ACCOUNTS, [account[:16]] * 8189)
     assert len(resender.exchange(request).body) == MIB - 256
-    for client, frames in (pinger, pinger.ping() * 4096), (resender, request * 8):
-        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        assert flood(client, [frames] * 200)
-    assert server.metric("lastro_native_buffered_bytes") < 2 * MIB
-    create_one_each([honest])
+    with ThreadPoolExecutor(2) as pool:
+        floods = [
+            pool.submit(flood, pinger, pinger.ping() * 4096),
+            pool.submit(flood, resender, request * 8),
+        ]
+        while wait(floods, timeout=0.05).not_done:
+            assert server.metric("lastro_native_buffered_bytes") < 2 * MIB
+            create_one_each([honest])
+    for each in floods:
+        each.result()
     wait_until(lambda: server.metric("lastro_native_clients") == 1, "both to be closed")
     assert server.metric("lastro_native_buffered_bytes") == 0
 

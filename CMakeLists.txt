@@ -23,6 +23,7 @@ else()
 endif()
 if(LASTRO_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(__SANITIZE_ADDRESS__) # As GCC does.
 endif()
 
 find_package(Threads REQUIRED)
@@ -48,6 +49,12 @@ target_link_libraries(lastro_core PUBLIC PkgConfig::libraries lastro_llhttp last
 
 add_executable(lastro src/cli/main.c)
 target_link_libraries(lastro PRIVATE lastro_core)
+if(NOT LASTRO_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # A call crosses many small modules, so inlining across them pays. Tests link the plain code.
+  target_compile_options(lastro_core PRIVATE -flto -ffat-lto-objects)
+  target_link_options(lastro PRIVATE -flto=auto -O2 -fno-strict-aliasing)
+  add_link_options(-fno-lto)
+endif()
 
 # lastro loads the client library from beside its real path, so bin/ holds a link.
 install(TARGETS lastro DESTINATION lib/lastro)

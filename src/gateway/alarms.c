@@ -5,62 +5,59 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+struct alarm {
+    uint64_t due_ns;
+    struct gateway_call *call;
+};
+
 void alarms_release(struct alarms *alarms)
 {
-    free(alarms->calls);
+    free(alarms->heap);
 }
 
-static uint64_t time_at(const struct alarms *alarms, uint32_t index)
+static void put(struct alarm *heap, uint32_t index, struct alarm alarm)
 {
-    return alarms->calls[index]->progress.alarm_ns;
+    heap[index] = alarm;
+    alarm.call->progress.alarm_index = index;
 }
 
-static void put(struct alarms *alarms, uint32_t index, struct gateway_call *call)
+/* Moves the hole at `index` up or down to where the alarm belongs, and fills it. */
+static void settle(struct alarms *alarms, uint32_t index, struct alarm alarm)
 {
-    alarms->calls[index] = call;
-    call->progress.alarm_index = index;
-}
-
-/* Moves the hole at `index` up or down to where the call belongs, and fills it. */
-static void settle(struct alarms *alarms, uint32_t index, struct gateway_call *call)
-{
-    uint64_t alarm_ns = call->progress.alarm_ns;
-    for (; index > 1 && time_at(alarms, index / 2) > alarm_ns; index /= 2) {
-        put(alarms, index, alarms->calls[index / 2]);
+    struct alarm *heap = alarms->heap;
+    for (; index > 1 && heap[index / 2].due_ns > alarm.due_ns; index /= 2) {
+        put(heap, index, heap[index / 2]);
     }
     for (uint32_t child = index * 2; child <= alarms->count; index = child, child *= 2) {
-        if (child < alarms->count && time_at(alarms, child + 1) < time_at(alarms, child)) {
-            child++;
-        }
-        if (time_at(alarms, child) >= alarm_ns) {
+        child += child < alarms->count && heap[child + 1].due_ns < heap[child].due_ns;
+        if (heap[child].due_ns >= alarm.due_ns) {
             break;
         }
-        put(alarms, index, alarms->calls[child]);
+        put(heap, index, heap[child]);
     }
-    put(alarms, index, call);
+    put(heap, index, alarm);
 }
 
 void alarms_set(struct alarms *alarms, struct gateway_call *call, uint64_t alarm_ns)
 {
     uint32_t index = call->progress.alarm_index;
-    call->progress.alarm_ns = alarm_ns;
     if (alarm_ns == CLOCK_NEVER) {
         call->progress.alarm_index = 0;
         if (index > 0 && index < alarms->count--) {
-            settle(alarms, index, alarms->calls[alarms->count + 1]);
+            settle(alarms, index, alarms->heap[alarms->count + 1]);
         }
         return;
     }
     if (index == 0) {
         index = ++alarms->count;
-        alarms->calls = memory_reach(alarms->calls, &alarms->capacity, index, sizeof call);
+        alarms->heap = memory_reach(alarms->heap, &alarms->capacity, index, sizeof *alarms->heap);
     }
-    settle(alarms, index, call);
+    settle(alarms, index, (struct alarm){alarm_ns, call});
 }
 
 uint64_t alarms_next_ns(const struct alarms *alarms)
 {
-    return alarms->count > 0 ? time_at(alarms, 1) : CLOCK_NEVER;
+    return alarms->count > 0 ? alarms->heap[1].due_ns : CLOCK_NEVER;
 }
 
 struct gateway_call *alarms_take_due(struct alarms *alarms, uint64_t now_ns)
@@ -68,7 +65,7 @@ struct gateway_call *alarms_take_due(struct alarms *alarms, uint64_t now_ns)
     if (alarms_next_ns(alarms) > now_ns) {
         return NULL;
     }
-    struct gateway_call *call = alarms->calls[1];
+    struct gateway_call *call = alarms->heap[1].call;
     alarms_set(alarms, call, CLOCK_NEVER);
     return call;
 }

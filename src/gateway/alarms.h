@@ -1,11 +1,11 @@
-/* Calls in the order in which they next need attention: a binary heap on progress.alarm_ns. */
+/* Calls in the order in which they next need attention: a binary heap. */
 #pragma once
 
 #include "gateway/call.h"
 
 /* Zeroed, it is empty. */
 struct alarms {
-    struct gateway_call **calls; /* From index 1, so that a call's index of 0 means no alarm. */
+    struct alarm *heap; /* From index 1, so that a call's index of 0 means no alarm. */
     uint32_t count;
     uint32_t capacity;
 };

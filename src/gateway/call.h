@@ -53,8 +53,7 @@ struct gateway_progress {
     void *gathered;          /* The results of a chunked lookup so far. */
     uint64_t arrived_ns;
     uint64_t deadline_ns;
-    uint64_t alarm_ns; /* The deadline, or the end of a pause before a retry. */
-    uint32_t alarm_index;
+    uint32_t alarm_index; /* For the deadline, or the end of a pause before a retry. */
     uint32_t events_done;
     uint32_t bytes;
     uint32_t attempts_lost;

@@ -9,9 +9,21 @@
 #include "base/memory.h"
 #include "base/metrics.h"
 
+/* Requests come and go in bursts that overflow malloc's own cache. AddressSanitizer would not see
+ * the misuse of a spare one, so it gets none. */
+#ifdef __SANITIZE_ADDRESS__
+#define SPARES_MAX 0
+#else
+#define SPARES_MAX 2048
+#endif
+
+static struct request *spares[SPARES_MAX + 1];
+static int spare_count;
+
 struct request *request_create(struct peer *peer)
 {
-    struct request *request = memory_allocate(sizeof *request);
+    struct request *request =
+        spare_count > 0 ? spares[--spare_count] : memory_allocate(sizeof *request);
     memset(request, 0, offsetof(struct request, arena_memory));
     request->peer = peer;
     request->started_ms = peer_now_ms(peer);
@@ -41,7 +53,11 @@ void request_destroy(struct request *request)
     buffer_release(&request->body);
     buffer_release(&request->fields);
     buffer_release(&request->reply);
-    free(request);
+    if (spare_count < SPARES_MAX) {
+        spares[spare_count++] = request;
+    } else {
+        free(request);
+    }
 }
 
 bool request_is_open_ended(const struct request *request)

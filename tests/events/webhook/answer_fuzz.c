@@ -7,7 +7,8 @@ static long read_status(const uint8_t *bytes, size_t size, size_t step)
 {
     struct webhook_answer answer;
     webhook_answer_init(&answer);
-    for (size_t at = 0; at < size && webhook_answer_read(&answer, (const char *)bytes + at, step);) {
+    for (size_t at = 0;
+         at < size && webhook_answer_read(&answer, (const char *)bytes + at, step);) {
         at += step;
     }
     ASSERT(webhook_answer_retry_after_ms(&answer) <= UINT64_C(24) * 3600 * 1000);

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lastro VERSION 0.1.0 LANGUAGES C)
 
 set(LASTRO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(LASTRO_LTO "Optimize across modules when linking" ON)
 option(LASTRO_TESTS "Build the unit tests" OFF)
 option(LASTRO_FUZZ "Build the fuzzers (needs Clang)" OFF)
 
@@ -52,7 +53,8 @@ target_link_libraries(lastro PRIVATE lastro_core)
 if(NOT LASTRO_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   # A call crosses many small modules, so inlining across them pays. Tests link the plain code.
   target_compile_options(lastro_core PRIVATE -flto -ffat-lto-objects)
-  target_link_options(lastro PRIVATE -flto=auto -O2 -fno-strict-aliasing)
+  target_link_options(lastro PRIVATE $<IF:$<BOOL:${LASTRO_LTO}>,-flto=auto,-fno-lto> -O2
+                      -fno-strict-aliasing)
   add_link_options(-fno-lto)
 endif()
 

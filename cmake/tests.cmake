@@ -14,6 +14,12 @@ add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC tests)
 target_link_libraries(test_support PUBLIC lastro_core PkgConfig::cmocka)
 
+# What pytest runs or preloads.
+add_custom_target(black_box DEPENDS lastro)
+if(LASTRO_TESTS)
+  add_dependencies(black_box ledger_embedded_differential_test)
+endif()
+
 foreach(source ${test_sources})
   file(RELATIVE_PATH name ${CMAKE_SOURCE_DIR}/tests ${source})
   string(REGEX REPLACE "\\.c$" "" stem ${name})
@@ -32,6 +38,7 @@ foreach(source ${test_sources})
     # For LD_PRELOAD, to inject faults under the binary.
     add_library(${name} MODULE ${source})
     set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tests)
+    add_dependencies(black_box ${name})
     continue()
   else()
     continue()

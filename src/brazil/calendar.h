@@ -9,6 +9,19 @@
 
 enum { DATE_TEXT_BYTES = 11, INSTANT_TEXT_BYTES = 25, MINUTES_PER_DAY = 1440 };
 
+enum { YEAR_FIRST = 1970, YEAR_LAST = 2199 };
+
+struct civil_date {
+    int32_t year;
+    int32_t month; /* From 1. */
+    int32_t day_of_month;
+};
+
+/* False for a date that does not exist, or outside the years 1 to 2199. Before 1970 the day is
+ * negative. */
+bool date_from_civil(struct civil_date date, int32_t *day);
+struct civil_date date_to_civil(int32_t day);
+
 /* YYYY-MM-DD, from 1970 to 2199. False for any other shape, and for a date that does not exist. */
 bool date_parse(const char *text, int32_t *day);
 void date_format(int32_t day, char text[static DATE_TEXT_BYTES]);

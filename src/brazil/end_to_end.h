@@ -8,7 +8,7 @@
 enum { END_TO_END_BYTES = 33, END_TO_END_PAYMENT = 'E', END_TO_END_RETURN = 'D' };
 
 /* Whether it is well formed and has this prefix. Gives its minute, as nanoseconds since the epoch,
- * or 0 for one before that. */
+ * or 0 for one before that. A year past 2199 is not well formed. */
 bool end_to_end_parse(const char *text, char prefix, uint64_t *wall_ns);
 
 /* The tail is `unique` in base 62, so different values give different ids. */

@@ -1,0 +1,80 @@
+/* Characters and fixed-width numbers, read and written the same in every locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline bool ascii_is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static inline bool ascii_is_upper(char character)
+{
+    return character >= 'A' && character <= 'Z';
+}
+
+static inline bool ascii_is_lower(char character)
+{
+    return character >= 'a' && character <= 'z';
+}
+
+static inline bool ascii_is_alphanumeric(char character)
+{
+    return ascii_is_digit(character) || ascii_is_upper(character) || ascii_is_lower(character);
+}
+
+static inline char ascii_upper(char character)
+{
+    return (char)(ascii_is_lower(character) ? character - 'a' + 'A' : character);
+}
+
+static inline char ascii_lower(char character)
+{
+    return (char)(ascii_is_upper(character) ? character - 'A' + 'a' : character);
+}
+
+/* How many digits the text starts with. */
+static inline size_t ascii_count_digits(const char *text)
+{
+    size_t count = 0;
+    while (ascii_is_digit(text[count])) {
+        count++;
+    }
+    return count;
+}
+
+/* Takes exactly `width` digits, at most nine. Like the next, it moves the cursor only if it does.
+ */
+static inline bool ascii_take_number(const char **cursor, size_t width, int32_t *value)
+{
+    int32_t number = 0;
+    for (size_t index = 0; index < width; index++) {
+        if (!ascii_is_digit((*cursor)[index])) {
+            return false;
+        }
+        number = number * 10 + ((*cursor)[index] - '0');
+    }
+    *cursor += width;
+    *value = number;
+    return true;
+}
+
+static inline bool ascii_take(const char **cursor, char character)
+{
+    if (**cursor != character) {
+        return false;
+    }
+    (*cursor)++;
+    return true;
+}
+
+/* Writes the last `width` digits of a value that is not negative, and returns their end. */
+static inline char *ascii_put_number(char *text, size_t width, int32_t value)
+{
+    for (size_t index = width; index > 0; index--, value /= 10) {
+        text[index - 1] = (char)('0' + value % 10);
+    }
+    return text + width;
+}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -79,6 +80,16 @@ static void on_handle_closed(uv_handle_t *handle)
     free(CONTAINER_OF(handle, struct connection, poll));
 }
 
+/* The kernel goes on offering what it has not delivered, up to megabytes, which no limit of ours
+ * counts any more. A peer that takes none of it would keep that for minutes, and see no end. */
+static void close_socket(const struct connection *connection)
+{
+    unsigned timeout_ms = (unsigned)connection->group->write_timeout_ms;
+    setsockopt(connection->descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms,
+               sizeof timeout_ms);
+    close(connection->descriptor);
+}
+
 static void destroy(struct connection *connection)
 {
     struct connection_group *group = connection->group;
@@ -90,7 +101,7 @@ static void destroy(struct connection *connection)
 
     loop_task_cancel(&connection->turn_end);
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
-    close(connection->descriptor);
+    close_socket(connection);
     tls_session_destroy(connection->tls);
     buffer_release(&connection->output);
     buffer_release(&connection->wire);

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import re
 import resource
 import signal
 import socket
@@ -35,6 +36,15 @@ def free_port():
         if len(_port_claims) > 200:
             _port_claims.pop(0).close()
         return port
+
+
+def is_held_by_peer(connection):
+    """Whether the kernel still has the other end of a loopback connection, even a closed one."""
+    try:
+        ends = (connection.getpeername()[1], connection.getsockname()[1])
+    except OSError:  # It was reset.
+        return False
+    return bool(re.search(r":{:04X} \w+:{:04X} ".format(*ends), Path("/proc/net/tcp").read_text()))
 
 
 def raise_file_limit():

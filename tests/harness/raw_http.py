@@ -67,6 +67,7 @@ class Wire:
         self.socket.settimeout(30)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if receive_buffer:
+            # Before connecting: a buffer that shrinks later drops what its window had promised.
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
         self.socket.connect((host, int(port)))
         self.input = self.socket.makefile("rb")

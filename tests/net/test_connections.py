@@ -10,7 +10,7 @@ import pytest
 
 from harness.http_client import HttpLedger
 from harness.lastro import TOKEN, run_lastro
-from harness.process import free_port, wait_until
+from harness.process import free_port, is_held_by_peer, wait_until
 from harness.raw_http import (
     HEADERS,
     LOOKUP,
@@ -119,6 +119,15 @@ def test_callers_that_take_no_replies_are_cut_off(start_lastro, stack):
         lambda: server.metric("lastro_connections_dropped_total", reason="not_reading") == 1,
         "the deaf connection to be dropped",
     )
+
+
+def test_a_closed_callers_unread_reply_does_not_stay_in_the_kernel(start_lastro):
+    server = start_lastro(REQUEST_TIMEOUT_MS=1000)
+    request = http1_request(TOKEN, large_lookup(server), "Connection: close")
+    with Http1(server.http_address, receive_buffer=4096) as deaf:
+        deaf.send(request)
+        assert deaf.input.readline() == b"HTTP/1.1 200 OK\r\n"
+        wait_until(lambda: not is_held_by_peer(deaf.socket), "the server's socket to go")
 
 
 @pytest.mark.unsanitized

@@ -1,12 +1,11 @@
 """Many clients, an overloaded gateway and clients that never read, all in bounded memory."""
 
-import socket
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from harness import wire
-from harness.process import raise_file_limit, wait_until
+from harness.process import is_held_by_peer, raise_file_limit, wait_until
 from harness.records import new_id
 from harness.wire import CREATE_ACCOUNTS, CREATED, LOOKUP_ACCOUNTS, QUERY_ACCOUNTS
 
@@ -80,8 +79,6 @@ def test_large_requests_wait_in_bounded_memory_while_the_ledger_is_silent(
 
 def flood(client, frames):
     """Sends until the server closes the connection."""
-    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    client.socket.settimeout(60)
     with pytest.raises(ConnectionError):
         for _ in range(200):
             client.send(frames)
@@ -106,6 +103,17 @@ def test_clients_that_never_read_hold_little_and_are_closed(start_lastro, dial):
         each.result()
     wait_until(lambda: server.metric("lastro_native_clients") == 1, "both to be closed")
     assert server.metric("lastro_native_buffered_bytes") == 0
+
+
+def test_a_closed_clients_unread_reply_does_not_stay_in_the_kernel(start_lastro, dial):
+    server = start_lastro(native=True, REQUEST_TIMEOUT_MS=1000)
+    deaf = dial(server)
+    account = wire.account(new_id())
+    deaf.call(CREATE_ACCOUNTS, [account])
+    deaf.send(deaf.request(LOOKUP_ACCOUNTS, [account[:16]] * 8189))
+    assert deaf.socket.recv(1)
+    deaf.send(deaf.ping()[:100])
+    wait_until(lambda: not is_held_by_peer(deaf.socket), "the server's socket to go")
 
 
 def send_scans(pooler, dial):

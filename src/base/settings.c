@@ -1,16 +1,18 @@
 #include "base/settings.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <ini.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/assert.h"
 #include "base/memory.h"
+#include "base/spelling.h"
 
 enum kind { KIND_TEXT, KIND_NUMBER, KIND_ID, KIND_SWITCH };
 
@@ -38,7 +40,12 @@ struct row {
 
 static const struct row rows[] = {SETTINGS_TABLE(TEXT_ROW, NUMBER_ROW, ID_ROW, SWITCH_ROW)};
 
-enum { LINE_BYTES_MAX = 4096 };
+enum {
+    LINE_BYTES_MAX = 4096,
+    NAME_BYTES = SPELLING_LENGTH_MAX + 1,
+    /* The environment is full of other programs' names, so only a close likeness counts. */
+    VARIABLE_LETTERS_PER_SLIP = 5,
+};
 
 struct loader {
     struct settings *settings;
@@ -51,29 +58,59 @@ struct loader {
     bool in_file[COUNT_OF(rows)];
 };
 
-/* Letter case, and dashes against underscores, do not tell names apart. */
-static bool name_matches(const char *name, size_t length, const char *known)
-{
-    if (known == NULL || strlen(known) != length) {
-        return false;
-    }
-    for (size_t i = 0; i < length; i++) {
-        int letter = name[i] == '-' ? '_' : tolower((unsigned char)name[i]);
-        if (letter != tolower((unsigned char)known[i])) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static const struct row *find_row(const char *name, size_t length)
+static const struct row *find_row(const char *name)
 {
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (name_matches(name, length, row->field) || name_matches(name, length, row->variable)) {
+        if (spelling_distance(name, row->field) == 0 ||
+            (row->variable != NULL && spelling_distance(name, row->variable) == 0)) {
             return row;
         }
     }
     return NULL;
+}
+
+/* The row of `groups` that `name` is likeliest to mean, or NULL. */
+static const struct row *guess_row(const char *name, unsigned groups, bool with_variable)
+{
+    struct spelling spelling = {.typed = name};
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if ((row->groups & groups) == 0 || (with_variable && row->variable == NULL)) {
+            continue;
+        }
+        spelling_offer(&spelling, row->field);
+        if (row->variable != NULL) {
+            spelling_offer(&spelling, row->variable);
+        }
+    }
+    return spelling.meant != NULL ? find_row(spelling.meant) : NULL;
+}
+
+static const char *flag_of(const struct row *row, char flag[static NAME_BYTES])
+{
+    snprintf(flag, NAME_BYTES, "--%s", row->field);
+    for (char *mark = strchr(flag, '_'); mark != NULL; mark = strchr(mark, '_')) {
+        *mark = '-';
+    }
+    return flag;
+}
+
+/* `position` counts from 1. A misplaced word is not quoted, because it may be a secret. */
+static bool refuse_argument(const struct loader *loader, const char *name, int position)
+{
+    size_t dashes = strspn(name, "-");
+    if (dashes == 2 && find_row(name + dashes) != NULL) {
+        return error_set(loader->error, "unknown option %s, which is another command's; see --help",
+                         name);
+    }
+    const struct row *meant = guess_row(name + dashes, loader->groups, false);
+    char advice[NAME_BYTES + 16] = "see --help";
+    char flag[NAME_BYTES];
+    if (meant != NULL) {
+        snprintf(advice, sizeof advice, "did you mean %s?", flag_of(meant, flag));
+    }
+    return dashes == 2
+               ? error_set(loader->error, "unknown option %s; %s", name, advice)
+               : error_set(loader->error, "argument %d is not an option; %s", position, advice);
 }
 
 static bool parse_switch(const char *text, bool *value)
@@ -126,16 +163,12 @@ static bool read_flags(struct loader *loader, int count, char *const *arguments)
             settings->words[settings->word_count++] = word;
             continue;
         }
-        if (strncmp(word, "--", 2) != 0) {
-            /* Not quoted, because a misplaced word may be a secret. */
-            return error_set(loader->error, "argument %d is not an option; see --help", i + 1);
-        }
-        char name[64];
+        char name[NAME_BYTES];
         size_t length = strcspn(word, "=");
         snprintf(name, sizeof name, "%.*s", (int)length, word);
-        const struct row *row = find_row(word + 2, length - 2);
+        const struct row *row = strncmp(name, "--", 2) == 0 ? find_row(name + 2) : NULL;
         if (row == NULL || (row->groups & loader->groups) == 0) {
-            return error_set(loader->error, "unknown option %s; see --help", name);
+            return refuse_argument(loader, name, i + 1);
         }
         const char *text = "true";
         if (word[length] == '=') {
@@ -191,15 +224,37 @@ static const char *keep_value(struct settings *settings, const char *value)
     return copy;
 }
 
+/* What stands before a line's first = or : may be a secret, so only a likely name is quoted. */
+static bool refuse_entry(const char *name, struct error *error)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-";
+    if (strpbrk(name, " \t") != NULL) {
+        return error_set(error, "expected NAME = value");
+    }
+    const struct row *meant = guess_row(name, UINT_MAX, true);
+    if (meant != NULL) {
+        return error_set(error, "unknown setting %s; did you mean %s?", name, meant->variable);
+    }
+    return name[0] != '\0' && name[strspn(name, letters)] == '\0'
+               ? error_set(error, "unknown setting %s", name)
+               : error_set(error, "expected NAME = value");
+}
+
 static bool read_entry(struct loader *loader, const char *name, const char *value)
 {
-    static const char shell_prefix[] = "export ";
-    if (strncmp(name, shell_prefix, strlen(shell_prefix)) == 0) {
-        name += strlen(shell_prefix);
+    static const char shell_word[] = "export";
+    if (strncmp(name, shell_word, strlen(shell_word)) == 0) {
+        const char *rest = name + strlen(shell_word);
+        name = strspn(rest, " \t") > 0 ? rest + strspn(rest, " \t") : name;
     }
-    const struct row *row = find_row(name, strlen(name));
-    if (row == NULL || row->variable == NULL) {
-        return error_set(loader->error, "unknown setting %s", name);
+    const struct row *row = find_row(name);
+    if (row == NULL) {
+        return refuse_entry(name, loader->error);
+    }
+    char flag[NAME_BYTES];
+    if (row->variable == NULL || row->offset == offsetof(struct settings, config)) {
+        return error_set(loader->error, "%s cannot be set in a file; give %s", name,
+                         flag_of(row, flag));
     }
     if (loader->in_file[row - rows]) {
         return error_set(loader->error, "%s is set twice", name);
@@ -279,6 +334,21 @@ bool settings_load(struct settings *settings, unsigned groups, int argument_coun
            (settings->config == NULL || read_file(&loader, settings->config));
 }
 
+void settings_find_mistyped(unsigned groups, settings_mistyped_visitor *visit, const void *context)
+{
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++) {
+        char name[NAME_BYTES];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        const struct row *own = find_row(name);
+        const struct row *meant = own != NULL ? own : guess_row(name, groups, true);
+        if (meant != NULL && meant->variable != NULL && (meant->groups & groups) != 0 &&
+            getenv(meant->variable) == NULL &&
+            spelling_distance(name, meant->variable) <= strlen(name) / VARIABLE_LETTERS_PER_SLIP) {
+            visit(context, name, meant->variable);
+        }
+    }
+}
+
 void settings_release(struct settings *settings)
 {
     arena_release(&settings->arena);
@@ -291,11 +361,8 @@ void settings_print_help(unsigned groups, FILE *out)
         if ((row->groups & groups) == 0) {
             continue;
         }
-        fputs("  --", out);
-        for (const char *letter = row->field; *letter != '\0'; letter++) {
-            fputc(*letter == '_' ? '-' : *letter, out);
-        }
-        fputs(operands[row->kind], out);
+        char flag[NAME_BYTES];
+        fprintf(out, "  %s%s", flag_of(row, flag), operands[row->kind]);
         if (row->variable != NULL) {
             fprintf(out, ", %s", row->variable);
         }

@@ -30,6 +30,11 @@ struct settings {
 bool settings_load(struct settings *settings, unsigned groups, int argument_count,
                    char *const *arguments, struct error *error);
 
+typedef void settings_mistyped_visitor(const void *context, const char *typed, const char *meant);
+
+/* Visits each variable of the environment that looks like a slip for an unset one of `groups`. */
+void settings_find_mistyped(unsigned groups, settings_mistyped_visitor *visit, const void *context);
+
 void settings_release(struct settings *settings);
 
 /* Describes the rows of `groups`, for --help. */

@@ -25,7 +25,7 @@ enum settings_group {
          "file of NAME = value lines, which flags and the environment override") \
     TEXT(log_level, "LASTRO_LOG_LEVEL", SETTINGS_COMMON, "info", \
          "debug, info, warning, error or off") \
-    SWITCH(json, NULL, SETTINGS_REPORT, "print the report as JSON") \
+    SWITCH(json, NULL, SETTINGS_REPORT, "print the report, or the error in its place, as JSON") \
     \
     TEXT(tb_addresses, "TB_ADDRESSES", SETTINGS_CLUSTER, NULL, \
          "the cluster's replicas, in its own order: ports, addresses or host names") \

@@ -1,22 +1,22 @@
+/* Finds the command, reads its settings, runs it and reports how it ended. */
+#include <errno.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/resource.h>
+#include <wchar.h>
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/spelling.h"
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
     &gateway_command, &serve_command,        &bench_command,  &doctor_command,
     &holds_command,   &dead_letters_command, &events_command,
 };
-
-static bool asks_for_help(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
 
 static void print_commands(FILE *out)
 {
@@ -35,6 +35,12 @@ static void print_help(const struct command *command)
            "Options (a flag overrides its variable, which overrides the file):\n",
            command->name, command->summary, command->example);
     settings_print_help(command->settings_groups | SETTINGS_COMMON, stdout);
+    printf("\nExit status:\n"
+           "  %d  done\n"
+           "  %d  the job could not be done, or a check that it ran failed\n"
+           "  %d  a mistake in the command, an option or a setting\n"
+           "  %d  done, and it found something that needs attention\n",
+           EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_DEGRADED);
 }
 
 /* A closed peer or a file size limit is an error to handle, and connections need descriptors. */
@@ -49,56 +55,138 @@ static void prepare_process(void)
     }
 }
 
-static enum exit_code run(const struct command *command, int count, char **arguments)
+static bool is_among(const char *word, int count, char **arguments)
 {
     for (int i = 0; i < count; i++) {
-        if (asks_for_help(arguments[i])) {
-            print_help(command);
-            return EXIT_OK;
+        if (strcmp(arguments[i], word) == 0) {
+            return true;
         }
+    }
+    return false;
+}
+
+static void warn_of_variable(const void *context, const char *typed, const char *meant)
+{
+    const struct command *command = context;
+    if (command->quiet) {
+        fprintf(stderr, "lastro %s: ignoring the variable %s; did you mean %s?\n", command->name,
+                typed, meant);
+    } else {
+        LOG(LOG_WARNING, "variable_ignored", LOG_TEXT("name", typed),
+            LOG_TEXT("did_you_mean", meant));
+    }
+}
+
+static void print_json_error(enum exit_code code, struct error *error)
+{
+    json_t *message = json_string(error->message);
+    if (message == NULL) { /* It quotes something that is not UTF-8. */
+        for (char *letter = error->message; *letter != '\0'; letter++) {
+            *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
+        }
+        message = json_string(error->message);
+    }
+    json_t *document = json_pack("{s:o, s:i}", "error", message, "exit_status", (int)code);
+    json_dumpf(document, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(document);
+}
+
+static enum exit_code start(const struct command *command, const struct settings *settings,
+                            struct error *error)
+{
+    if (!log_set_level(settings->log_level)) {
+        error_set(error, "LASTRO_LOG_LEVEL must be debug, info, warning, error or off");
+        return EXIT_USAGE;
+    }
+    settings_find_mistyped(command->settings_groups | SETTINGS_COMMON, warn_of_variable, command);
+    if (command->quiet && strcasecmp(settings->log_level, "debug") != 0) {
+        log_set_level("off");
+    }
+    prepare_process();
+    return command->run(settings, error);
+}
+
+static enum exit_code run(const struct command *command, int count, char **arguments)
+{
+    if (is_among("--help", count, arguments) || is_among("-h", count, arguments)) {
+        print_help(command);
+        return EXIT_OK;
     }
     struct settings settings;
     struct error error = {""};
-    enum exit_code code = EXIT_USAGE;
-    if (settings_load(&settings, command->settings_groups | SETTINGS_COMMON, count, arguments,
-                      &error)) {
-        if (log_set_level(settings.log_level)) {
-            if (command->quiet && strcasecmp(settings.log_level, "debug") != 0) {
-                log_set_level("off");
-            }
-            prepare_process();
-            code = command->run(&settings, &error);
-        } else {
-            error_set(&error, "LASTRO_LOG_LEVEL must be debug, info, warning, error or off");
-        }
-    }
+    bool loaded = settings_load(&settings, command->settings_groups | SETTINGS_COMMON, count,
+                                arguments, &error);
+    enum exit_code code = loaded ? start(command, &settings, &error) : EXIT_USAGE;
     if (code != EXIT_OK && error.message[0] != '\0') {
         fprintf(stderr, "lastro %s: %s\n", command->name, error.message);
+        /* A stream has no orientation until it is written to, and a report is the one document. */
+        if (fwide(stdout, 0) == 0 && (settings.json || is_among("--json", count, arguments))) {
+            print_json_error(code, &error);
+        }
     }
     settings_release(&settings);
     return code;
 }
 
-int main(int count, char **arguments)
+/* NULL, after saying so, if there is none. */
+static const struct command *find_command(const char *name)
 {
-    if (count < 2) {
+    struct spelling spelling = {.typed = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0) {
+            return commands[i];
+        }
+        spelling_offer(&spelling, commands[i]->name);
+    }
+    spelling_offer(&spelling, "--help");
+    spelling_offer(&spelling, "--version");
+    if (spelling.meant != NULL) {
+        fprintf(stderr, "lastro: unknown command %s; did you mean %s?\n", name, spelling.meant);
+    } else if (name[0] == '-') { /* Not quoted, because it may hold a secret. */
+        fputs("lastro: the command comes before its options; see lastro --help\n", stderr);
+    } else {
+        fprintf(stderr, "lastro: unknown command %s; see lastro --help\n", name);
+    }
+    return NULL;
+}
+
+static enum exit_code dispatch(int count, char **arguments)
+{
+    if (count == 0) {
         print_commands(stderr);
         return EXIT_USAGE;
     }
-    const char *name = arguments[1];
-    if (asks_for_help(name) || strcmp(name, "help") == 0) {
-        print_commands(stdout);
-        return EXIT_OK;
-    }
+    const char *name = arguments[0];
     if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
         puts("lastro " LASTRO_VERSION);
         return EXIT_OK;
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(name, commands[i]->name) == 0) {
-            return (int)run(commands[i], count - 2, arguments + 2);
-        }
+    bool help = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
+    if (help && count == 1) {
+        print_commands(stdout);
+        return EXIT_OK;
     }
-    fprintf(stderr, "lastro: unknown command %s; see lastro --help\n", name);
-    return EXIT_USAGE;
+    const struct command *command = find_command(help ? arguments[1] : name);
+    if (command == NULL) {
+        return EXIT_USAGE;
+    }
+    if (help) {
+        print_help(command);
+        return EXIT_OK;
+    }
+    return run(command, count - 1, arguments + 1);
+}
+
+int main(int count, char **arguments)
+{
+    enum exit_code code = dispatch(count - 1, arguments + 1);
+    /* A report that was cut short, as by a full disk, must not pass for a whole one. */
+    bool flushed = fflush(stdout) == 0;
+    if (!flushed || ferror(stdout)) {
+        fprintf(stderr, "lastro: could not write all of its output%s%s\n", flushed ? "" : ": ",
+                flushed ? "" : strerror(errno));
+        return EXIT_FAILED;
+    }
+    return (int)code;
 }

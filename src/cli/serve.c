@@ -160,6 +160,6 @@ const struct command serve_command = {
     .name = "serve",
     .summary = "run the gateway and, on PostgreSQL, the money path and its events",
     .example = "LASTRO_ISPB=12345678 lastro serve --data ./data",
-    .settings_groups = SETTINGS_CLUSTER | SETTINGS_SERVER | SETTINGS_SERVE,
+    .settings_groups = SETTINGS_REPORT | SETTINGS_CLUSTER | SETTINGS_SERVER | SETTINGS_SERVE,
     .run = run,
 };

@@ -65,7 +65,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
         "LASTRO_TOKEN=a#b=\nTB_CLUSTER_ID=7",
         "\xef\xbb\xbfLASTRO_TOKEN = a#b=\r\n\r\nTB_CLUSTER_ID = 7\r\n",
         "# note\n[main]\n  token = 'a#b=' ; note\n\ttb-cluster-id: 7 # note\n",
-        "export LASTRO_TOKEN=\"a#b=\"\nexport TB_CLUSTER_ID=7  \n",
+        "export LASTRO_TOKEN=\"a#b=\"\nexport \t TB_CLUSTER_ID=7  \n",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct settings settings;
@@ -79,8 +79,13 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 TEST(a_bad_flag_or_variable_is_named)
 {
     static const char *const cases[][2] = {
-        {"--tokn=secret", "unknown option --tokn;"},
-        {"--instances 2", "unknown option --instances"},
+        {"--tokn=secret", "unknown option --tokn; did you mean --token?"},
+        {"--tb-address 1", "did you mean --tb-addresses?"},
+        {"--lastro-tkoen secret", "did you mean --token?"},
+        {"--instance 2", "unknown option --instance; see --help"},
+        {"-data secret", "argument 1 is not an option; did you mean --data?"},
+        {"--", "unknown option --; see --help"},
+        {"--instances 2", "unknown option --instances, which is another command's"},
         {"--holds-monitor secret", "argument 2 is not an option"},
         {"--data", "--data needs a value"},
         {"--data=", "--data needs a value"},
@@ -101,7 +106,13 @@ TEST(a_bad_flag_or_variable_is_named)
 TEST(a_bad_line_is_named)
 {
     static const char *const cases[][2] = {
-        {"\nTB_ADRESSES=3000\n", "line 2: unknown setting TB_ADRESSES"},
+        {"\nTB_ADRESSES=3000\n", "line 2: unknown setting TB_ADRESSES; did you mean TB_ADDRESSES?"},
+        {"database-uri=secret\n", "did you mean DATABASE_URL?"},
+        {"COLOUR=blue\n", "line 1: unknown setting COLOUR"},
+        {"LASTRO_TOKEN secret==\n", "line 1: expected NAME = value"},
+        {"secret+7w==\n", "line 1: expected NAME = value"},
+        {"instances=2\n", "instances cannot be set in a file; give --instances"},
+        {"LASTRO_CONFIG=/etc/other\n", "LASTRO_CONFIG cannot be set in a file"},
         {"token=secret\nLASTRO_TOKEN=secret\n", "line 2: LASTRO_TOKEN is set twice"},
         {"secret\nTB_CLUSTER_ID=1\n", "line 1: expected NAME = value"},
         {"LASTRO_TOKEN=\"secret #1\"\n", "line 1: LASTRO_TOKEN has no closing quote"},

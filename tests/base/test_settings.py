@@ -15,7 +15,9 @@ PAGE = ROOT / "docs/settings.md"
 
 def test_the_manual_lists_every_row_of_the_table(tmp_path):
     fresh = shutil.copy(PAGE, tmp_path / "settings.md")
-    subprocess.run([sys.executable, ROOT / "tools/settings_page.py", BINARY, fresh], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "tools/manual/settings_page.py", BINARY, fresh], check=True
+    )
     assert PAGE.read_text() == fresh.read_text(), "run ./dev docs"
 
     table = (ROOT / "src/base/settings_table.h").read_text()

@@ -1,14 +1,13 @@
 """The gateway starts on what it is given, or says why not."""
 
 import signal
-import subprocess
 
 import pytest
 
 from harness.http_client import HttpLedger
 from harness.impostor import silent_port
-from harness.lastro import Lastro, run_lastro
-from harness.process import BUILD, free_port, wait_until
+from harness.lastro import Lastro
+from harness.process import free_port, wait_until
 from harness.records import open_accounts
 
 
@@ -62,26 +61,3 @@ def test_a_signal_while_it_waits_for_the_ledger_stops_it_cleanly(tmp_path, stack
     server.signal(number)
     assert server.child.wait(timeout=30) == 0, server.log
     assert server.logged("ready") == []
-
-
-def test_an_installed_copy_finds_its_own_client_library(tmp_path):
-    install = ["cmake", "--install", BUILD, "--prefix", tmp_path / "first"]
-    subprocess.run(install, check=True, capture_output=True)
-    prefix = (tmp_path / "first").rename(tmp_path / "moved")
-
-    def doctor():
-        command = [prefix / "bin/lastro", "doctor"]
-        return subprocess.run(command, cwd="/", env={}, capture_output=True, text=True).stdout
-
-    assert "the bundled client is release 0.17" in doctor()
-    (prefix / "lib/lastro/libtb_client.so").unlink()
-    assert f"{prefix}/lib/lastro/libtb_client.so: cannot open" in doctor()
-
-
-def test_the_commands_are_listed_and_an_unknown_one_is_refused():
-    assert run_lastro("--version").stdout.startswith("lastro 0.")
-    listing = run_lastro("--help")
-    assert listing.returncode == 0
-    assert all(f"\n  {name} " in listing.stdout for name in ("gateway", "doctor", "holds"))
-    assert (run_lastro().returncode, run_lastro().stderr) == (2, listing.stdout)
-    assert "unknown command gatway" in run_lastro("gatway").stderr

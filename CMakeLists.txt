@@ -32,6 +32,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
                   inih jansson libcurl libnats libnghttp2 libpq libprotobuf-c libsodium libuv lmdb
                   openssl)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libpng libqrencode)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_library(UNISTRING_LIBRARY unistring REQUIRED)
 include(GNUInstallDirs)
 include(cmake/llhttp.cmake)
 include(cmake/generated.cmake)
@@ -46,6 +49,7 @@ target_include_directories(lastro_core PUBLIC src)
 target_compile_definitions(lastro_core PUBLIC LASTRO_VERSION="${PROJECT_VERSION}")
 target_compile_options(lastro_core PUBLIC -Wall -Wextra -Wconversion -Wshadow -Werror)
 target_link_libraries(lastro_core PUBLIC PkgConfig::libraries lastro_llhttp lastro_generated
+                      PkgConfig::images ${CSV_LIBRARY} ${UNISTRING_LIBRARY}
                       Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(lastro src/cli/main.c)

@@ -26,7 +26,7 @@ foreach(source ${test_sources})
   string(REPLACE "/" "_" name ${stem})
   if(LASTRO_TESTS AND name MATCHES "_test$")
     add_executable(${name} ${source})
-    add_test(NAME ${name} COMMAND ${name})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
   elseif(LASTRO_FUZZ AND name MATCHES "_fuzz$")
     # A short, seeded run. Seeds are in the folder tests/AREA/NAME_fuzz/, if there is one.
     add_executable(${name} ${source})

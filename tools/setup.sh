@@ -28,6 +28,7 @@ need_build_tools() {
     need_packages build-essential ca-certificates cmake ninja-build pkg-config python3-pip \
         protobuf-compiler protobuf-c-compiler libprotobuf-c-dev libinih-dev libjansson-dev \
         libcurl4-openssl-dev liblmdb-dev libnats-dev libnghttp2-dev libpq-dev \
+        libcsv-dev libpng-dev libqrencode-dev libunistring-dev \
         libsodium-dev libssl-dev libuv1-dev libcmocka-dev "$llhttp"
 }
 

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#define ASCII_BLANKS " \t\r\n"
 
 static inline bool ascii_is_digit(char character)
 {
@@ -33,6 +36,17 @@ static inline char ascii_upper(char character)
 static inline char ascii_lower(char character)
 {
     return (char)(ascii_is_upper(character) ? character - 'A' + 'a' : character);
+}
+
+/* Moves past leading blanks, and returns the length without trailing ones. */
+static inline size_t ascii_trim(const char **text)
+{
+    *text += strspn(*text, ASCII_BLANKS);
+    size_t length = strlen(*text);
+    while (length > 0 && strchr(ASCII_BLANKS, (*text)[length - 1]) != NULL) {
+        length--;
+    }
+    return length;
 }
 
 /* How many digits the text starts with. */

@@ -14,8 +14,6 @@ enum {
     RANDOM_KEY_DIGITS = 32,
 };
 
-#define BLANKS " \t\r\n"
-
 /* Copies the letters, in upper case, and the digits, leaving out the given punctuation. Returns how
  * many: `size` if they do not fit, and 0 if there is any other character. */
 static size_t compact(const char *text, const char *punctuation, char *result, size_t size)
@@ -38,20 +36,9 @@ static size_t compact(const char *text, const char *punctuation, char *result, s
     return length;
 }
 
-/* Moves past leading blanks, and returns the length without trailing ones. */
-static size_t trim(const char **text)
-{
-    *text += strspn(*text, BLANKS);
-    size_t length = strlen(*text);
-    while (length > 0 && strchr(BLANKS, (*text)[length - 1]) != NULL) {
-        length--;
-    }
-    return length;
-}
-
 const char *tax_id_read_shape(const char *text, char tax_id[static TAX_ID_BYTES])
 {
-    size_t length = compact(text, "./-" BLANKS, tax_id, TAX_ID_BYTES);
+    size_t length = compact(text, "./-" ASCII_BLANKS, tax_id, TAX_ID_BYTES);
     if ((length == CPF_LENGTH && ascii_count_digits(tax_id) == CPF_LENGTH) ||
         (length == CNPJ_LENGTH && ascii_count_digits(tax_id + CNPJ_LENGTH - 2) == 2)) {
         return NULL;
@@ -92,7 +79,7 @@ bool tax_id_is_individual(const char *tax_id)
 
 const char *ispb_read(const char *text, char ispb[static ISPB_BYTES])
 {
-    return compact(text, "." BLANKS, ispb, ISPB_BYTES) == ISPB_BYTES - 1
+    return compact(text, "." ASCII_BLANKS, ispb, ISPB_BYTES) == ISPB_BYTES - 1
                ? NULL
                : "is not 8 digits or letters, leading zeros included";
 }
@@ -100,7 +87,7 @@ const char *ispb_read(const char *text, char ispb[static ISPB_BYTES])
 const char *branch_read(const char *text, char branch[static BRANCH_BYTES])
 {
     /* No punctuation is dropped: in "123-4" the 4 is a check digit, and no part of the branch. */
-    size_t length = trim(&text);
+    size_t length = ascii_trim(&text);
     int32_t number;
     if (length == 0 || length >= BRANCH_BYTES || !ascii_take_number(&text, length, &number)) {
         return "is not 1 to 4 digits, without a check digit";
@@ -111,7 +98,7 @@ const char *branch_read(const char *text, char branch[static BRANCH_BYTES])
 
 const char *account_number_read(const char *text, char number[static ACCOUNT_NUMBER_BYTES])
 {
-    size_t length = compact(text, ".-" BLANKS, number, ACCOUNT_NUMBER_BYTES);
+    size_t length = compact(text, ".-" ASCII_BLANKS, number, ACCOUNT_NUMBER_BYTES);
     return length > 0 && length < ACCOUNT_NUMBER_BYTES ? NULL : "is not 1 to 20 digits or letters";
 }
 
@@ -127,7 +114,7 @@ const char *account_type_find(const char *text)
 {
     static const char *const types[] = {"CACC", "SVGS", "TRAN", "SLRY", "OTHR"};
     char code[sizeof "CACC"];
-    if (compact(text, BLANKS, code, sizeof code) == sizeof code - 1) {
+    if (compact(text, ASCII_BLANKS, code, sizeof code) == sizeof code - 1) {
         for (size_t index = 0; index < COUNT_OF(types); index++) {
             if (strcmp(code, types[index]) == 0) {
                 return types[index];
@@ -170,7 +157,7 @@ static const char *read_email(const char *text, size_t length, char key[static P
 static const char *read_phone(const char *digits, char key[static PIX_KEY_BYTES])
 {
     key[0] = '+';
-    size_t length = compact(digits, "().-" BLANKS, key + 1, PHONE_DIGITS_MAX + 1);
+    size_t length = compact(digits, "().-" ASCII_BLANKS, key + 1, PHONE_DIGITS_MAX + 1);
     return length >= PHONE_DIGITS_MIN && ascii_count_digits(key + 1) == length && key[1] != '0'
                ? NULL
                : "is not a phone number: a +, the country's code, the area's, then the number";
@@ -179,7 +166,7 @@ static const char *read_phone(const char *digits, char key[static PIX_KEY_BYTES]
 static bool read_random_key(const char *text, char key[static PIX_KEY_BYTES])
 {
     char digits[RANDOM_KEY_DIGITS + 1];
-    if (compact(text, "-" BLANKS, digits, sizeof digits) != RANDOM_KEY_DIGITS ||
+    if (compact(text, "-" ASCII_BLANKS, digits, sizeof digits) != RANDOM_KEY_DIGITS ||
         strspn(digits, "0123456789ABCDEF") != RANDOM_KEY_DIGITS) {
         return false;
     }
@@ -210,7 +197,7 @@ static bool is_grouped_as_cpf(const char *text, size_t length)
 
 const char *pix_key_read(const char *text, char key[static PIX_KEY_BYTES])
 {
-    size_t length = trim(&text);
+    size_t length = ascii_trim(&text);
     if (strchr(text, '@') != NULL) {
         return read_email(text, length, key);
     }

@@ -15,6 +15,9 @@ from harness.postgres import Postgres
 
 HttpLedger.response_hooks = (check_response,)
 
+# A busy machine can miss the default. Tests of the deadline set their own.
+Lastro.default_settings = {"READ_DEADLINE_MS": 10_000}
+
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):

@@ -45,15 +45,15 @@ def test_an_open_watch_does_not_hold_up_a_stop(start_lastro):
         assert watches[0].code() != grpc.StatusCode.DEADLINE_EXCEEDED
 
 
-def test_readiness_follows_the_ledger_and_liveness_does_not(start_cluster, start_lastro):
-    cluster = start_cluster()
-    server = start_lastro(**cluster.settings, READ_DEADLINE_MS=200)
+def test_readiness_follows_the_ledger_and_liveness_does_not(start_lastro):
+    upstream = start_lastro(native=True)
+    server = start_lastro(TB_ADDRESSES=upstream.native_address, READ_DEADLINE_MS=200)
     with GrpcLedger(server) as client:
         health = HealthStub(client.channel)
         watch = health.Watch(LEDGER, timeout=100)
         assert next(watch).status == HealthCheckResponse.SERVING
 
-        with cluster.replicas[0].paused():
+        with upstream.paused():
             with pytest.raises(Refused) as refusal:
                 client.lookup_accounts([1])
             assert refusal.value.status == grpc.StatusCode.UNAVAILABLE

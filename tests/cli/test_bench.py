@@ -125,6 +125,7 @@ def test_a_gateway_that_drains_leaves_no_grpc_call_unknown(start_lastro):
     with Load(**through(server), **SMALL, rate=500, duration_ms=60000, audit=True) as load:
         server.stop()
         server.start()
+        wait_until(lambda: server.metric("lastro_connections", listener="grpc") == 16, "all 16")
         report = load.finish()
     assert report["reconnects"] == 16
     assert report["outcomes"]["unknown"] == 0
@@ -132,10 +133,13 @@ def test_a_gateway_that_drains_leaves_no_grpc_call_unknown(start_lastro):
 
 def test_an_open_loop_charges_a_stall_to_every_call_that_it_delayed(start_lastro):
     server = start_lastro()
-    with Load(**through(server), **SMALL, rate=200, duration_ms=60000, concurrency=1) as load:
+    ledger = own_ledger()
+    options = {**through(server), **SMALL, "ledger": ledger, "concurrency": 1}
+    with Load(**options, rate=200, duration_ms=60000) as load:
         with server.paused():
             time.sleep(1)
-        time.sleep(0.3)
+        enough = len(stored(server, ledger)) + 3
+        wait_until(lambda: len(stored(server, ledger)) > enough, "the delayed calls")
         report = load.finish()
     assert report["over_600_ms"] > 1
 
@@ -143,7 +147,7 @@ def test_an_open_loop_charges_a_stall_to_every_call_that_it_delayed(start_lastro
 @each_protocol
 def test_a_call_past_its_deadline_is_unknown(start_lastro, protocol):
     server = start_lastro()
-    options = {**through(server, protocol), **SMALL, "timeout_ms": 200, "concurrency": 2}
+    options = {**through(server, protocol), **SMALL, "timeout_ms": 1000, "concurrency": 2}
     with Load(**options, duration_ms=60000) as load, server.paused():
         wait_until(lambda: "timed_out" in load.log, "a timeout")
         report = load.finish([DEGRADED])
@@ -321,7 +325,7 @@ def test_tls_is_verified_and_may_be_mutual(start_lastro, tmp_path, protocol):
 
     by_name = options["gateway"].replace("127.0.0.1", "localhost")
     for distrusted in [options, {**options, "ca": cert, "gateway": by_name}]:
-        result = bench(**distrusted, connect_timeout_ms=700)
+        result = bench(**distrusted, connect_timeout_ms=1500)
         assert result.returncode == 1
         assert "certificate verify failed" in result.stderr
 

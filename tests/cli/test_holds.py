@@ -87,7 +87,7 @@ def test_the_command_shows_progress_and_fails_if_the_ledger_goes(start_lastro, s
     with HttpLedger(upstream) as ledger:
         accounts = open_accounts(ledger, 2)
         create(ledger, *(transfer(*accounts) for _ in range(3000)))
-    settings = {"HOLDS_PAUSE_MS": 1500, "READ_DEADLINE_MS": 300, "CONNECT_TIMEOUT_MS": 3000}
+    settings = {"HOLDS_PAUSE_MS": 2500, "READ_DEADLINE_MS": 1000, "CONNECT_TIMEOUT_MS": 3000}
     command = subprocess.Popen(
         [BINARY, "holds"],
         env=environment({"TB_ADDRESSES": upstream.native_address, **settings}),

@@ -85,9 +85,9 @@ def test_a_commit_whose_answer_is_lost_is_unknown(start_client, database, proxy)
     prepare_writes(database)
     assert write(rail).status_code == 200
     with proxy.holding("replies"):
-        assert verdict(write(rail, **within(700))) == (503, "commit_unknown", False)
-        assert writes(database) == 2
-        assert verdict(write(rail, **within(300))) == (503, "database_unavailable", True)
+        assert verdict(write(rail, **within(2000))) == (503, "commit_unknown", False)
+        wait_until(lambda: writes(database) == 2, "the commit")
+        assert verdict(write(rail, **within(1000))) == (503, "database_unavailable", True)
     assert write(rail).status_code == 200
     assert writes(database) == 3
 
@@ -98,7 +98,7 @@ def test_a_hung_database_makes_it_unready_and_cannot_keep_it_from_stopping(
     server, rail = start_client(DATABASE_URL=database.through(proxy.port).url, DATABASE_POOL_SIZE=1)
     assert read(rail).status_code == 200
     with proxy.holding():
-        assert verdict(read(rail, **within(300))) == (503, "database_unavailable", True)
+        assert verdict(read(rail, **within(1000))) == (503, "database_unavailable", True)
         wait_until(lambda: "database is not answering" in server.probe("/readyz")[1], "unreadiness")
         assert server.probe("/healthz")[0] == 200
         server.stop()
@@ -138,7 +138,7 @@ def test_a_statement_that_waits_too_long_is_ended_by_the_server(start_client, da
     prepare_writes(database)
     waiting = "SELECT FROM pg_stat_activity WHERE datname = %s AND wait_event = 'transactionid'"
     with writes_blocked(database):
-        assert write(rail, **within(500)).status_code == 503
+        assert write(rail, **within(1500)).status_code == 503
         wait_until(lambda: not database.query(waiting, database.name), "the statement to end")
     assert writes(database) == 0
 

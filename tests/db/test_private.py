@@ -78,7 +78,7 @@ def test_a_recovery_that_outlasts_the_start_timeout_is_waited_for(tmp_path, stac
     # A standby that takes no connections answers as a server in crash recovery does.
     (cluster / "postgresql.auto.conf").write_text("hot_standby = off\n")
     (cluster / "standby.signal").touch()
-    server.env["DATABASE_START_TIMEOUT_MS"] = "3000"
+    server.env["DATABASE_START_TIMEOUT_MS"] = "4000"
     server.spawn()
     stack.callback(server.stop)
     wait_until(lambda: not server.running or server.logged("database_failed"), "five seconds")

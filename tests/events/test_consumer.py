@@ -47,7 +47,7 @@ def letters(database):
 
 @pytest.mark.threaded
 def test_bad_messages_fail_none_of_their_batch(start_inbox, nats, database):
-    server = start_inbox()
+    server = start_inbox(NATS_INBOX_ACK_WAIT_MS=3_600_000)  # A redelivery would be counted.
     break_effects(database, "id-0100", "23514")
     server.stop()
     refused, conflict, no_event = echo("id-0100"), echo("id-0007", text="x"), b'{"amount": "1.00"}'

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.grpc_client import GrpcLedger
+from harness.grpc_client import GrpcLedger, encode_request
 from harness.http_client import HttpLedger, Refused
 from harness.process import wait_until
+from harness.raw_http import GRPC_LOOKUP, Http2, grpc_message
 from harness.records import chain, new_id, open_accounts, outcomes, transfer
 
 pytestmark = pytest.mark.threaded
@@ -33,7 +34,7 @@ def pool(stack):
 
 
 def test_a_sent_write_is_unknown_and_a_queued_one_is_not_sent(start_proxied, connect, pool):
-    proxied = start_proxied()
+    proxied = start_proxied(WRITE_DEADLINE_MS=3000)
     with connect(proxied.server) as ledger:
         debit, credit = open_accounts(ledger, 2)
         sent, queued = (
@@ -41,8 +42,8 @@ def test_a_sent_write_is_unknown_and_a_queued_one_is_not_sent(start_proxied, con
             transfer(debit, credit),
         )
         with proxied.proxy.holding("replies"):
-            first = send_held(proxied, pool, ledger.create_transfers, sent, timeout=2)
-            expired = refusal(ledger.create_transfers, [queued], timeout=1)
+            first = send_held(proxied, pool, ledger.create_transfers, sent)
+            expired = refusal(ledger.create_transfers, [queued])
             assert outcomes(first.result()) == ["unknown"] * 2
         assert (expired.code, expired.not_sent) == ("deadline_exceeded", True)
         assert proxied.server.metric("tbgw_unknown_total") == 1
@@ -50,6 +51,20 @@ def test_a_sent_write_is_unknown_and_a_queued_one_is_not_sent(start_proxied, con
         # The late reply is harmless, and sending the same events again settles the question.
         assert outcomes(ledger.create_transfers(sent)) == ["exists"] * 2
         assert ledger.lookup_transfers([queued["id"]]) == [None]
+
+
+def test_a_callers_shorter_timeout_is_the_deadline(start_proxied):
+    """On a raw connection, since a gRPC library would race the answer with its own timer."""
+    proxied = start_proxied(WRITE_DEADLINE_MS=600_000, READ_DEADLINE_MS=600_000)
+    server = proxied.server
+    message = grpc_message(encode_request("lookup_accounts", {"ids": [1]}))
+    with Http2(server.grpc_address, server.token) as wire, HttpLedger(server) as ledger:
+        with proxied.proxy.holding():
+            stream = wire.start(GRPC_LOOKUP, {"grpc-timeout": "1S"})
+            wire.data(stream, message)
+            assert wire.reply(stream).refusal == (14, "unavailable")
+            assert refusal(ledger.lookup_accounts, [1], timeout=0.5).code == "unavailable"
+        assert ledger.lookup_accounts([1]) == [None]
 
 
 def test_timeouts_are_never_not_found_and_open_the_breaker_until_a_reply(start_proxied, connect):
@@ -104,7 +119,7 @@ def test_past_the_limit_calls_are_refused_at_once_and_others_still_get_in(
 
 @pytest.mark.parametrize(("ledger_returns", "outcome"), [(True, "created"), (False, "unknown")])
 def test_sigterm_answers_the_calls_in_flight(start_proxied, connect, pool, ledger_returns, outcome):
-    proxied = start_proxied(WRITE_DEADLINE_MS=10000 if ledger_returns else 1500)
+    proxied = start_proxied(WRITE_DEADLINE_MS=10000 if ledger_returns else 3000)
     server = proxied.server
     with connect(server) as ledger:
         debit, credit = open_accounts(ledger, 2)

@@ -40,6 +40,8 @@ class Lastro(Process):
     As a context manager it starts, and must then stop cleanly: a sanitizer's report fails there.
     """
 
+    default_settings = ()
+
     def __init__(self, directory, command="gateway", prefix=(), native=False, **settings):
         directory.mkdir(parents=True, exist_ok=True)
         self.data = directory / "data"
@@ -51,6 +53,7 @@ class Lastro(Process):
             "NATIVE_ADDR": f"127.0.0.1:{free_port()}" if native else None,
             "LASTRO_TOKEN": TOKEN,
             "LASTRO_DATA": None if "TB_ADDRESSES" in settings else self.data,
+            **dict(self.default_settings),
             **settings,
         }
         self.grpc_address = self.settings["GRPC_ADDR"]
@@ -116,9 +119,11 @@ class Lastro(Process):
 
     def metric(self, name, **labels):
         """The sum of the series that have this name and these labels."""
+        # Parsing the whole page is slow, and tests poll this.
+        lines = [line for line in self.probe("/metrics")[1].splitlines() if line.startswith(name)]
         values = [
             sample.value
-            for family in text_string_to_metric_families(self.probe("/metrics")[1])
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         ]

@@ -1,6 +1,5 @@
 """Child processes, ports and waiting."""
 
-import ctypes
 import os
 import random
 import re
@@ -15,8 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LASTRO_BUILD", ROOT / "build"))
 
-_PR_SET_PDEATHSIG = 1
-_libc = ctypes.CDLL(None)
+# Not a preexec_fn, which copies this whole process and may deadlock on another thread's lock.
+_DIES_WITH_PARENT = ["/usr/bin/setpriv", "--pdeathsig", "KILL"]
 _port_claims = []
 
 
@@ -74,12 +73,11 @@ class Process:
     def spawn(self, **options):
         with self.log_path.open("ab") as log:
             self.child = subprocess.Popen(
-                self.command,
+                [*_DIES_WITH_PARENT, *self.command],
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                preexec_fn=lambda: _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
                 **options,
             )
 

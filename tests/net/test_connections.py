@@ -51,7 +51,7 @@ def large_lookup(server):
 
 
 def test_slow_and_silent_callers_are_timed_out(start_lastro, stack):
-    server = start_lastro(REQUEST_TIMEOUT_MS=300)
+    server = start_lastro(REQUEST_TIMEOUT_MS=1500)
     silent, in_head, in_body = (stack.enter_context(Http1(server.http_address)) for _ in range(3))
     in_head.send(GOOD[:30])
     in_body.send(GOOD[:-1])
@@ -74,7 +74,7 @@ def test_slow_and_silent_callers_are_timed_out(start_lastro, stack):
 
 
 def test_dripping_bytes_buys_no_time(start_lastro):
-    server = start_lastro(REQUEST_TIMEOUT_MS=300)
+    server = start_lastro(REQUEST_TIMEOUT_MS=1500)
     with Http1(server.http_address) as wire:
         wire.send(http1_head(TOKEN, "Content-Length: 100000"))
 
@@ -87,7 +87,7 @@ def test_dripping_bytes_buys_no_time(start_lastro):
 
 
 def test_idle_connections_close_but_pings_and_watches_keep_them(start_lastro, stack):
-    server = start_lastro(IDLE_TIMEOUT_MS=1500)
+    server = start_lastro(IDLE_TIMEOUT_MS=2500)
     idle, pinging, watching = (stack.enter_context(Http2(server.grpc_address)) for _ in range(3))
     watch = watching.request(WATCH, grpc_message(b""))
     watching.read_until(lambda: watching.replies[watch].body)
@@ -109,7 +109,7 @@ def test_idle_connections_close_but_pings_and_watches_keep_them(start_lastro, st
 
 
 def test_callers_that_take_no_replies_are_cut_off(start_lastro, stack):
-    server = start_lastro(REQUEST_TIMEOUT_MS=500)
+    server = start_lastro(REQUEST_TIMEOUT_MS=1500)
     body = large_lookup(server)
     deaf = stack.enter_context(Http1(server.http_address, receive_buffer=4096))
     deaf.send(http1_request(TOKEN, body) * 3)

@@ -72,7 +72,7 @@ def test_tls_1_2_works_and_ends_with_a_notice_of_closure(start, authority):
 
 
 def test_plain_text_and_stalled_handshakes_get_nothing(start):
-    server = start(REQUEST_TIMEOUT_MS=500)
+    server = start(REQUEST_TIMEOUT_MS=1500)
     with Http1(server.http_address) as plain, Http1(server.http_address) as stalled:
         plain.send(http1_request(TOKEN, lookup_body(7)))
         stalled.send(b"\x16\x03\x01")

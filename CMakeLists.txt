@@ -35,7 +35,6 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libpng libqrencode)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
-include(GNUInstallDirs)
 include(cmake/llhttp.cmake)
 include(cmake/generated.cmake)
 include(cmake/sql.cmake)
@@ -62,12 +61,5 @@ if(NOT LASTRO_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   add_link_options(-fno-lto)
 endif()
 
-# lastro loads the client library from beside its real path, so bin/ holds a link.
-install(TARGETS lastro DESTINATION lib/lastro)
-install(FILES ${CMAKE_BINARY_DIR}/libtb_client.so DESTINATION lib/lastro)
-file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/link)
-file(CREATE_LINK ../lib/lastro/lastro ${CMAKE_BINARY_DIR}/link/lastro SYMBOLIC)
-install(FILES ${CMAKE_BINARY_DIR}/link/lastro DESTINATION bin)
-install(FILES LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR})
-
+include(cmake/package.cmake)
 include(cmake/tests.cmake)

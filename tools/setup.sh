@@ -117,6 +117,31 @@ need_newest_client() {
     export TIGERBEETLE_NEWEST_LIBRARY
 }
 
+# What checks the package and deploy/. promtool is unpacked, because Debian 12 has it only in the
+# package of the server, which would start on being installed.
+need_packaging_checks() {
+    local root=$cache/promtool package=promtool
+    need_packages file groff-base
+    ! command -v promtool >/dev/null || return 0
+    if [ ! -e "$root/complete" ]; then
+        echo "Installing promtool" >&2
+        ! grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || package=prometheus
+        rm -rf "$root" && mkdir -p "$root"
+        as_root apt-get update -qq >&2
+        (cd "$root" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" &&
+            dpkg-deb --fsys-tarfile ./*.deb | tar x ./usr/bin/promtool && rm ./*.deb)
+        touch "$root/complete"
+    fi
+    PATH=$PATH:$root/usr/bin
+}
+
+# What runs examples/, besides Python and Node.js.
+need_example_languages() {
+    command -v elixir >/dev/null || need_packages elixir
+    need_packages erlang-jiffy
+    need_go
+}
+
 # Puts grpcurl on PATH.
 need_grpcurl() {
     local release=v1.9.4

@@ -31,6 +31,7 @@ enum { INHERITED = 3, PAUSE_US = 20000, PAUSES_MAX = 3000, RESTART_PAUSE_S = 1 }
 /* Defaults, which ALTER SYSTEM can change. The log is kept free of statements and their data. */
 static const char configuration[] = "shared_buffers = 256MB\n"
                                     "max_wal_size = 4GB\n"
+                                    "jit = off\n" /* The systemd unit forbids making code. */
                                     "log_checkpoints = off\n"
                                     "log_error_verbosity = terse\n"
                                     "log_min_error_statement = panic\n";

@@ -247,6 +247,11 @@ static bool read_entry(struct loader *loader, const char *name, const char *valu
         const char *rest = name + strlen(shell_word);
         name = strspn(rest, " \t") > 0 ? rest + strspn(rest, " \t") : name;
     }
+    /* Unseen, it would make another path, token or password of the value. */
+    static const char no_break_space[] = "\xc2\xa0";
+    if (strstr(name, no_break_space) != NULL || strstr(value, no_break_space) != NULL) {
+        return error_set(loader->error, "it has a no-break space, as text from a web page may");
+    }
     const struct row *row = find_row(name);
     if (row == NULL) {
         return refuse_entry(name, loader->error);

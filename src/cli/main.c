@@ -38,7 +38,7 @@ static void print_help(const struct command *command)
     printf("\nExit status:\n"
            "  %d  done\n"
            "  %d  the job could not be done, or a check that it ran failed\n"
-           "  %d  a mistake in the command, an option or a setting\n"
+           "  %d  a mistake in the command line, or a setting that cannot be read\n"
            "  %d  done, and it found something that needs attention\n",
            EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_DEGRADED);
 }

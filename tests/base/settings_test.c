@@ -108,6 +108,7 @@ TEST(a_bad_line_is_named)
     static const char *const cases[][2] = {
         {"\nTB_ADRESSES=3000\n", "line 2: unknown setting TB_ADRESSES; did you mean TB_ADDRESSES?"},
         {"database-uri=secret\n", "did you mean DATABASE_URL?"},
+        {"LASTRO_DATA =\xc2\xa0/var/lib/lastro\n", "line 1: it has a no-break space"},
         {"COLOUR=blue\n", "line 1: unknown setting COLOUR"},
         {"LASTRO_TOKEN secret==\n", "line 1: expected NAME = value"},
         {"secret+7w==\n", "line 1: expected NAME = value"},

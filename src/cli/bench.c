@@ -18,6 +18,7 @@ struct bench {
     struct buffer chains;
     json_t *report;
     enum exit_code code; /* Once the work is done. */
+    bool untimed;        /* A load had no latency to report. */
 };
 
 static volatile sig_atomic_t interrupted;
@@ -150,6 +151,7 @@ static json_t *measure(struct bench *bench, bool direct)
         } else if (figures->succeeded < figures->calls && bench->code == EXIT_OK) {
             bench->code = EXIT_DEGRADED;
         }
+        bench->untimed |= figures->latency.count == 0;
         free(figures);
     }
     target->methods->close(target);
@@ -169,7 +171,8 @@ static bool compare(struct bench *bench)
         json_object_set_new(bench->report, ways[i], report);
     }
     json_object_set_new(bench->report, "hop_ms",
-                        json_real(round((p50_ms[1] - p50_ms[0]) * 1000) / 1000));
+                        bench->untimed ? json_null()
+                                       : json_real(round((p50_ms[1] - p50_ms[0]) * 1000) / 1000));
     return true;
 }
 
@@ -225,7 +228,11 @@ static enum exit_code run(const struct settings *settings, struct error *error)
             bench.code = EXIT_FAILED;
         }
     }
-    if (error->message[0] == '\0') {
+    if (bench.code == EXIT_OK && bench.untimed) {
+        bench.code = EXIT_DEGRADED;
+        error_set(error, "the run ended before it timed a call, so its rates and latencies mean "
+                         "nothing; give it more --calls or less --warmup-ms");
+    } else if (error->message[0] == '\0') {
         error_set(error,
                   bench.code == EXIT_DEGRADED
                       ? "some calls did not succeed"

@@ -18,6 +18,7 @@ from harness.http_client import HttpLedger
 from harness.lastro import run_lastro
 from harness.load import DEGRADED, WRITES, Load, directly, flags, run_load, through
 from harness.process import free_port, wait_until
+from harness.proxy import Proxy
 
 SMALL = {**WRITES, "accounts": 10}
 VIOLATIONS = ["lost", "phantom", "duplicate", "partial", "altered", "unbalanced"]
@@ -337,6 +338,25 @@ def test_the_text_report_and_progress_go_to_their_own_streams(embedded_server):
     assert "successes a second" in result.stderr
 
 
+def test_a_run_that_ends_inside_its_warm_up_does_not_pass_for_a_measurement(embedded_server):
+    options = {**through(embedded_server), "calls": 2, "warmup_ms": 3600000}
+    result = bench(**options, **SMALL)
+    assert (result.returncode, "before it timed a call" in result.stderr) == (DEGRADED, True)
+    both = {**options, "tb_addresses": embedded_server.native_address, "sample": 1}
+    assert run_load([DEGRADED], **both, profile="compare")["hop_ms"] is None
+
+
+@pytest.mark.unsanitized
+def test_a_slow_set_up_and_a_slow_audit_show_progress(embedded_server):
+    with Proxy(int(embedded_server.http_address.rpartition(":")[2])) as link:
+        link.delay = 0.35
+        slow = {"gateway": f"http://127.0.0.1:{link.port}", "token": embedded_server.token}
+        result = bench(**slow, **WRITES, accounts=1000, calls=1, events=8000, audit=True)
+    assert result.returncode == 0
+    assert " of 1000 accounts opened\n" in result.stderr
+    assert " of 8000 chains audited\n" in result.stderr
+
+
 def test_a_run_id_is_reused_only_on_purpose_and_with_the_same_shape(embedded_server):
     run = {**through(embedded_server), **SMALL, "calls": 1}
     run["run_id"] = run_load(**run)["run_id"]
@@ -366,6 +386,10 @@ def test_a_run_id_is_reused_only_on_purpose_and_with_the_same_shape(embedded_ser
         ({"audit": True}, "need --operation create_transfers"),
         ({**WRITES, "events": 5, "chain": 2}, "multiple of --chain"),
         ({**WRITES, "resubmit": True}, "needs the earlier --run-id"),
+        (
+            {"profile": "audit", "run_id": 1, "calls": 4 * 10**9, "events": 8000},
+            "at most 1073741824",
+        ),
     ],
 )
 def test_options_that_do_not_fit_are_refused_before_any_call(options, cause):

@@ -11,6 +11,7 @@ enum {
     DURATION_MS = 10000,
     TIMEOUT_MS = 30000,
     EVENTS_IN_FLIGHT_MAX = 8 << 20, /* A GiB of records. */
+    EARLIER_CHAINS_MAX = 1 << 30,   /* An audit keeps two bytes for each. */
 };
 
 static uint64_t given_or(uint64_t given, uint64_t otherwise)
@@ -75,6 +76,8 @@ static const char *find_fault(const struct settings *settings, const struct benc
         {(audits || settings->resubmit) &&
              (settings->run_id == 0 || settings->calls == 0 || settings->duration_ms != 0),
          "an audit or a resubmit needs the earlier --run-id and --calls, and no --duration-ms"},
+        {plan->earlier_chains > EARLIER_CHAINS_MAX,
+         "an audit or a resubmit takes at most 1073741824 chains; check --calls and --events"},
         {plan->profile == BENCH_BURST &&
              (settings->calls == 0 || settings->rate != 0 || settings->duration_ms != 0),
          "a burst takes --calls and --burst-ms, and no --rate or --duration-ms"},
@@ -142,6 +145,9 @@ bool bench_plan_make(const struct settings *settings, struct bench_plan *plan, s
         return false;
     }
     plan_pace(settings, plan);
+    if (plan->profile == BENCH_AUDIT || settings->resubmit) {
+        plan->earlier_chains = settings->calls * plan->load.question.event_count / settings->chain;
+    }
     const char *fault = find_fault(settings, plan);
     if (fault != NULL) {
         return error_set(error, "%s", fault);
@@ -152,8 +158,5 @@ bool bench_plan_make(const struct settings *settings, struct bench_plan *plan, s
     plan->remote = plan_target(settings, given_or(settings->connections, connections), calls);
     plan->direct = plan_target(settings, settings->sessions,
                                settings->one_per_request ? settings->sessions : calls);
-    if (plan->profile == BENCH_AUDIT || settings->resubmit) {
-        plan->earlier_chains = settings->calls * plan->load.question.event_count / settings->chain;
-    }
     return true;
 }

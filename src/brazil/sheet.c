@@ -18,7 +18,8 @@ enum { HEADING_BYTES_MAX = 256 };
 struct header {
     char delimiter;
     size_t line;
-    size_t width;
+    size_t width;   /* Its cells, up to the last heading. */
+    size_t count;   /* With the empty ones after that. */
     size_t found;   /* How many of the reader's columns it has. */
     size_t missing; /* The first required column that it lacks, or ABSENT. */
     size_t doubled; /* A column that it has twice, or ABSENT; then `double_place` is the second. */
@@ -78,8 +79,11 @@ static void match_header(const struct reading *reading, const struct sheet_scann
                          struct header *header)
 {
     const struct sheet_reader *reader = reading->reader;
-    *header = (struct header){
-        .line = scanner->line, .width = scanner->width, .missing = ABSENT, .doubled = ABSENT};
+    *header = (struct header){.line = scanner->line,
+                              .width = scanner->width,
+                              .count = scanner->count,
+                              .missing = ABSENT,
+                              .doubled = ABSENT};
     for (size_t column = 0; column < reader->column_count; column++) {
         header->places[column] = ABSENT;
     }
@@ -186,14 +190,28 @@ static void open_at_header(const struct reading *reading, struct sheet_scanner *
     }
 }
 
+static bool lacks_required_cell(const struct reading *reading, const struct sheet_scanner *scanner)
+{
+    for (size_t column = 0; column < reading->reader->column_count; column++) {
+        if (reading->reader->columns[column].required &&
+            sheet_scanner_cell(scanner, reading->header.places[column])[0] == '\0') {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_end_title(const struct reading *reading, const struct sheet_scanner *scanner)
 {
-    if (reading->end_title == NULL || scanner->filled != 1) {
+    if (reading->end_title == NULL || !lacks_required_cell(reading, scanner)) {
         return false;
     }
-    char *title = fold(sheet_scanner_cell(scanner, scanner->width - 1), '\0');
-    bool found = strstr(title, reading->end_title) != NULL;
-    free(title);
+    bool found = false;
+    for (size_t place = 0; !found && place < scanner->width; place++) {
+        char *title = fold(sheet_scanner_cell(scanner, place), '\0');
+        found = strstr(title, reading->end_title) != NULL;
+        free(title);
+    }
     return found;
 }
 
@@ -213,11 +231,13 @@ static bool repeats_header(const struct reading *reading, const struct sheet_sca
 static bool check_alignment(const struct header *header, const struct sheet_scanner *scanner,
                             struct error *cause)
 {
-    if (scanner->width > header->width) {
+    /* A last column may have no heading, unless its cells could be an amount's decimals. */
+    size_t room = header->delimiter == ',' ? header->width : header->count;
+    if (scanner->width > room) {
         return error_set(cause,
                          "the row has %zu cells but the header has %zu: put quotes around any "
                          "cell with the separator in it",
-                         scanner->width, header->width);
+                         scanner->width, room);
     }
     return scanner->count >= header->width ||
            error_set(cause, "the row has only %zu of the header's %zu cells", scanner->count,

@@ -32,7 +32,7 @@ struct sheet_row {
 struct sheet_reader {
     const struct sheet_column *columns; /* At least one is required. */
     size_t column_count;
-    /* Optional: a row whose only cell contains these words ends the reading. */
+    /* Optional: a row that has these words and lacks a required cell ends the reading. */
     const char *end_title;
     /* Returns false to stop, having set the error, to which the reader adds the line. */
     bool (*on_row)(void *context, const struct sheet_row *row, struct error *error);

@@ -41,7 +41,9 @@ static size_t line_of(const char *start, const char *place)
 static void replace_text(struct sheet_text *text, char *start, size_t size)
 {
     free(text->owned);
-    *text = (struct sheet_text){.start = start, .size = size, .owned = start};
+    text->owned = start;
+    text->start = start;
+    text->size = size;
 }
 
 static bool convert(struct sheet_text *text, const char *encoding, struct error *error)
@@ -125,7 +127,8 @@ static void copy_visible(char *copy, const uint8_t *cell, size_t size)
         size_t length = (size_t)u8_mbtouc(&character, cell, (size_t)(end - cell));
         if (uc_is_property_white_space(character)) {
             *copy++ = ' ';
-        } else if (!uc_is_general_category(character, UC_FORMAT)) {
+        } else if (!uc_is_general_category(character, UC_FORMAT) ||
+                   uc_is_property_join_control(character)) {
             copy = mempcpy(copy, cell, length);
         }
         cell += length;
@@ -158,7 +161,6 @@ static void on_cell(void *bytes, size_t size, void *context)
     scanner->count++;
     if (length > 0) {
         scanner->width = scanner->count;
-        scanner->filled++;
     }
 }
 
@@ -231,14 +233,14 @@ bool sheet_scanner_next(struct sheet_scanner *scanner)
 {
     while (scanner->cursor < scanner->end) {
         scanner->line = scanner->lines_read + 1;
-        scanner->count = scanner->width = scanner->filled = scanner->cells.size = 0;
+        scanner->count = scanner->width = scanner->cells.size = 0;
         scanner->row_ended = false;
         scanner->problem = scan_row(scanner);
         if (scanner->problem != NULL) {
             csv_free(&scanner->parser);
             start_parser(&scanner->parser, csv_get_delim(&scanner->parser));
         }
-        if (scanner->problem != NULL || scanner->filled > 0) {
+        if (scanner->problem != NULL || scanner->width > 0) {
             return true;
         }
     }

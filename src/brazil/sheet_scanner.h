@@ -26,7 +26,6 @@ struct sheet_scanner {
     const char *problem; /* Why it is not CSV, or NULL. */
     size_t count;        /* Its cells. */
     size_t width;        /* Those up to the last that is not empty. */
-    size_t filled;       /* Those that are not empty. */
     struct buffer cells;
     uint32_t offsets[SHEET_COLUMNS_MAX];
 };

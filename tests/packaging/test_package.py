@@ -129,7 +129,7 @@ def test_the_man_page_and_the_annotated_file_say_what_help_does(prefix, tmp_path
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
 @pytest.mark.parametrize("name", ["lastro.service", "lastro-gateway.service"])
-def test_a_unit_is_valid_and_hardened_and_allows_io_uring(prefix, name):
+def test_a_unit_is_valid_and_hardened_and_allows_what_lastro_calls(prefix, name):
     unit = prefix / "lib/systemd/system" / name
     assert "lastro" not in output_of("systemd-analyze", "verify", "--man=no", unit)
     output_of("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
@@ -145,5 +145,5 @@ def test_a_unit_is_valid_and_hardened_and_allows_io_uring(prefix, name):
     for denies, words in re.findall(r"^SystemCallFilter=(~?)(.*)", unit.read_text(), re.MULTILINE):
         named = set().union(*map(calls, words.split()))
         allowed = allowed - named if denies else allowed | named
-    assert {"io_uring_setup", "io_uring_enter", "io_uring_register"} <= allowed
+    assert {"io_uring_setup", "io_uring_enter", "io_uring_register", "fchown"} <= allowed
     assert not {"mount", "ptrace", "setuid"} & allowed

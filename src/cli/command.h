@@ -14,7 +14,7 @@ enum exit_code {
 struct command {
     const char *name;
     const char *summary;
-    const char *example;
+    const char *example; /* Shows each of its actions, which is how a mistyped one is guessed. */
     unsigned settings_groups; /* Besides SETTINGS_COMMON. */
     bool quiet;               /* Its report says it all, so it logs only at the debug level. */
 

@@ -1,4 +1,5 @@
 /* Finds the command, reads its settings, runs it and reports how it ended. */
+#include <ctype.h>
 #include <errno.h>
 #include <jansson.h>
 #include <signal.h>
@@ -92,6 +93,28 @@ static void print_json_error(enum exit_code code, struct error *error)
     json_decref(document);
 }
 
+/* An action is the word that follows a command's name in its examples. */
+static void suggest_action(const struct command *command, const char *typed, struct error *error)
+{
+    char lead[SPELLING_LENGTH_MAX + 1];
+    snprintf(lead, sizeof lead, "lastro %s ", command->name);
+    struct spelling spelling = {.typed = typed};
+    struct arena arena = {0};
+    for (const char *at = strstr(command->example, lead); at != NULL; at = strstr(at, lead)) {
+        at += strlen(lead);
+        size_t length = strcspn(at, " \n");
+        if (islower((unsigned char)at[0])) {
+            char *action = arena_allocate(&arena, length + 1);
+            snprintf(action, length + 1, "%s", at);
+            spelling_offer(&spelling, action);
+        }
+    }
+    if (spelling.meant != NULL && strcmp(spelling.meant, typed) != 0) {
+        error_set(error, "%s; did you mean %s?", error->message, spelling.meant);
+    }
+    arena_release(&arena);
+}
+
 static enum exit_code start(const struct command *command, const struct settings *settings,
                             struct error *error)
 {
@@ -104,7 +127,11 @@ static enum exit_code start(const struct command *command, const struct settings
         log_set_level("off");
     }
     prepare_process();
-    return command->run(settings, error);
+    enum exit_code code = command->run(settings, error);
+    if (code == EXIT_USAGE && settings->word_count > 0) {
+        suggest_action(command, settings->words[0], error);
+    }
+    return code;
 }
 
 static enum exit_code run(const struct command *command, int count, char **arguments)

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.lastro import BINARY, environment, run_lastro
+from harness.process import free_port
 
 LISTING = run_lastro("--help").stdout
 COMMANDS = [line.split()[0] for line in LISTING.splitlines() if line.startswith("  ")]
@@ -55,6 +56,24 @@ def test_a_mistyped_command_flag_or_setting_gets_a_suggestion_and_status_2(comma
         run = run_lastro(*words)
         assert (run.returncode, run.stdout) == (2, "")
         assert run.stderr.endswith(f"; did you mean {meant}?\n")
+
+
+def test_a_mistyped_action_gets_a_suggestion_and_status_2():
+    actions = {
+        (command, action)
+        for command in COMMANDS
+        for action in re.findall(
+            rf"^  .*lastro {command} ([a-z][a-z-]{{2,}})\s",
+            run_lastro(command, "--help").stdout.partition("\n\nOptions ")[0] + "\n",
+            re.MULTILINE,
+        )
+    }
+    assert {("dead-letters", "list"), ("events", "sinks")} <= actions
+    for command, action in actions:
+        run = run_lastro(command, swapped(action), LASTRO_URL=f"http://127.0.0.1:{free_port()}")
+        assert run.returncode == 2, run.stderr
+        assert run.stderr.endswith(f"; did you mean {action}?\n")
+    assert "did you mean" not in run_lastro("events", "replay").stderr
 
 
 @every_command

@@ -34,7 +34,7 @@ def output_of(*words, **options):
 @pytest.fixture
 def outside():
     """A directory that any user can use, unlike pytest's."""
-    with tempfile.TemporaryDirectory(prefix="lastro-") as name:
+    with tempfile.TemporaryDirectory(prefix="lastro-", dir="/tmp") as name:
         os.chmod(name, 0o1777)
         yield Path(name)
 

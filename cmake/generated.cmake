@@ -38,4 +38,10 @@ __asm__(".pushsection .rodata\n"
 endfunction()
 
 lastro_embed(proto_descriptors ${descriptors})
-lastro_embed(openapi_document ${CMAKE_SOURCE_DIR}/src/api/http/openapi.json)
+
+# The OpenAPI document is served as the merge of its parts, each of which lies beside its routes.
+file(GLOB_RECURSE openapi_parts CONFIGURE_DEPENDS ${CMAKE_SOURCE_DIR}/src/api/http/*.openapi.json)
+list(PREPEND openapi_parts ${CMAKE_SOURCE_DIR}/src/api/http/openapi.json)
+add_custom_command(OUTPUT ${generated}/openapi.parts DEPENDS ${openapi_parts}
+                   COMMAND ${CMAKE_COMMAND} -E cat ${openapi_parts} > ${generated}/openapi.parts)
+lastro_embed(openapi_document ${generated}/openapi.parts)

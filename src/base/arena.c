@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -48,4 +49,17 @@ void arena_release(struct arena *arena)
         free(block);
     }
     *arena = (struct arena){0};
+}
+
+void *arena_allocate_zeroed(struct arena *arena, size_t size)
+{
+    void *memory = arena_allocate(arena, size);
+    return size > 0 ? memset(memory, 0, size) : memory;
+}
+
+char *arena_copy_text(struct arena *arena, const char *text, size_t length)
+{
+    char *copy = memcpy(arena_allocate(arena, length + 1), text, length);
+    copy[length] = '\0';
+    return copy;
 }

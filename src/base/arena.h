@@ -16,6 +16,10 @@ void arena_init(struct arena *arena, void *memory, size_t size);
 
 /* Returns 16-byte aligned memory, not zeroed. Never fails. */
 void *arena_allocate(struct arena *arena, size_t size);
+void *arena_allocate_zeroed(struct arena *arena, size_t size);
+
+/* Copies `length` bytes and adds a terminator. */
+char *arena_copy_text(struct arena *arena, const char *text, size_t length);
 
 /* Frees every allocation and leaves the arena empty. */
 void arena_release(struct arena *arena);

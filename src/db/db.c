@@ -97,6 +97,11 @@ void db_rows_free(struct db_rows *rows)
     *rows = (struct db_rows){0};
 }
 
+uint64_t db_deadline_ns(const struct db *db)
+{
+    return db->deadline_ns;
+}
+
 const struct db_error *db_error(const struct db *db)
 {
     return &db->error;

@@ -47,6 +47,7 @@ void db_close(struct db *db);
 /* Begins a piece of work that must end by `deadline_ns`, on the monotonic clock. Frees the rows of
  * all earlier statements. No transaction may be open. */
 void db_start(struct db *db, uint64_t deadline_ns);
+uint64_t db_deadline_ns(const struct db *db);
 
 /* Why the latest transaction failed. It is cleared when the next one begins. */
 const struct db_error *db_error(const struct db *db);

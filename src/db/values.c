@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <libpq-fe.h>
+#include <sodium.h>
 
 #include "base/assert.h"
 
@@ -47,6 +48,29 @@ void db_array_add_boolean(struct db_array *array, bool value)
     db_array_add(array, &(uint8_t){value}, 1);
 }
 
+void db_array_add_time(struct db_array *array, uint64_t wall_ns)
+{
+    uint64_t encoded = htobe64(wall_ns / 1000 - POSTGRES_EPOCH_US);
+    db_array_add(array, wall_ns != 0 ? &encoded : NULL, sizeof encoded);
+}
+
+static u128 swap_bytes(u128 id)
+{
+    return (u128)htobe64((uint64_t)id) << 64 | htobe64((uint64_t)(id >> 64));
+}
+
+void db_array_add_id(struct db_array *array, u128 id)
+{
+    u128 encoded = swap_bytes(id);
+    db_array_add(array, id != 0 ? &encoded : NULL, sizeof encoded);
+}
+
+struct db_value db_value_of_id(u128 id, uint8_t bytes[static UUID_BYTES])
+{
+    u128 encoded = swap_bytes(id);
+    return DB_UUID(id != 0 ? memcpy(bytes, &encoded, sizeof encoded) : NULL);
+}
+
 void db_array_clear(struct db_array *array)
 {
     array->bytes.size = 0;
@@ -57,6 +81,13 @@ void db_array_release(struct db_array *array)
 {
     buffer_release(&array->bytes);
     array->count = 0;
+}
+
+void db_arrays_release(void *arrays, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(struct db_array); i++) {
+        db_array_release((struct db_array *)arrays + i);
+    }
 }
 
 struct db_value db_value_of_text(const char *text)
@@ -142,6 +173,49 @@ uint64_t db_time_ns(const struct db_rows *rows, uint32_t row, int column)
         return 0;
     }
     return ((uint64_t)db_integer(rows, row, column) + POSTGRES_EPOCH_US) * 1000;
+}
+
+u128 db_id(const struct db_rows *rows, uint32_t row, int column)
+{
+    ASSERT(PQftype(rows->result, column) == DB_TYPE_UUID);
+    u128 encoded = 0;
+    memcpy(&encoded, PQgetvalue(rows->result, (int)row, column), db_size(rows, row, column));
+    return swap_bytes(encoded);
+}
+
+enum { ITEM_BYTES = sizeof(uint32_t) + sizeof(int64_t) };
+
+uint32_t db_item_count(const struct db_rows *rows, uint32_t row, int column)
+{
+    ASSERT(PQftype(rows->result, column) == DB_TYPE_INTEGERS);
+    size_t size = db_size(rows, row, column);
+    return size > ARRAY_HEADER_BYTES ? (uint32_t)((size - ARRAY_HEADER_BYTES) / ITEM_BYTES) : 0;
+}
+
+int64_t db_item(const struct db_rows *rows, uint32_t row, int column, uint32_t index)
+{
+    ASSERT(index < db_item_count(rows, row, column));
+    uint64_t encoded;
+    size_t offset = ARRAY_HEADER_BYTES + (size_t)index * ITEM_BYTES + sizeof(uint32_t);
+    memcpy(&encoded, db_bytes(rows, row, column) + offset, sizeof encoded);
+    return (int64_t)be64toh(encoded);
+}
+
+void id_to_text(u128 id, char text[static UUID_TEXT_BYTES])
+{
+    u128 encoded = swap_bytes(id);
+    uuid_to_text((const uint8_t *)&encoded, text);
+}
+
+bool id_parse(const char *text, u128 *id)
+{
+    u128 encoded = 0;
+    size_t size = 0;
+    bool parsed = text != NULL && strlen(text) == UUID_TEXT_BYTES - 1 &&
+                  sodium_hex2bin((uint8_t *)&encoded, sizeof encoded, text, UUID_TEXT_BYTES - 1,
+                                 "-", &size, NULL) == 0;
+    *id = swap_bytes(encoded);
+    return parsed && size == sizeof encoded;
 }
 
 void uuid_to_text(const uint8_t uuid[static UUID_BYTES], char text[static UUID_TEXT_BYTES])

@@ -1,8 +1,6 @@
 #include "events/inbox_message.h"
 
-#include <sodium.h>
-
-#include "base/assert.h"
+#include "base/json.h"
 
 enum { DIGEST_VERSION = 1 };
 
@@ -70,21 +68,6 @@ static const char *describe(const json_error_t *fault)
     }
 }
 
-static int add_to_hash(const char *text, size_t size, void *hash)
-{
-    return crypto_generichash_update(hash, (const unsigned char *)text, size);
-}
-
-static void take_digest(struct inbox_message *message)
-{
-    crypto_generichash_state hash;
-    crypto_generichash_init(&hash, NULL, 0, INBOX_DIGEST_BYTES - 1);
-    ASSERT(json_dump_callback(message->json, add_to_hash, &hash, JSON_COMPACT | JSON_SORT_KEYS) ==
-           0);
-    message->digest[0] = DIGEST_VERSION;
-    crypto_generichash_final(&hash, message->digest + 1, INBOX_DIGEST_BYTES - 1);
-}
-
 bool inbox_message_parse(struct inbox_message *message)
 {
     if (message->size > INBOX_MESSAGE_BYTES_MAX) {
@@ -111,6 +94,8 @@ bool inbox_message_parse(struct inbox_message *message)
     if (message->event == NULL) {
         return false;
     }
-    take_digest(message);
+    u128 digest = json_digest(message->json);
+    message->digest[0] = DIGEST_VERSION;
+    memcpy(message->digest + 1, &digest, sizeof digest);
     return true;
 }

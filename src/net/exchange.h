@@ -48,6 +48,7 @@ struct exchange {
     struct arena arena;  /* Released when the exchange ends. */
 
     char principal[PRINCIPAL_BYTES]; /* The name of the caller's token, or empty. Any bytes. */
+    const char *idempotency_key;     /* The header's value, or NULL. Any bytes. */
 
     /* A handler that returns without answering sets these. `abandoned` runs if the caller goes
      * away first, never from inside one of the functions below. */

@@ -37,9 +37,7 @@ void request_set_method(struct request *request, const char *method, size_t leng
 
 static const char *copy_text(struct request *request, const char *text, size_t length)
 {
-    char *copy = memcpy(arena_allocate(&request->exchange.arena, length + 1), text, length);
-    copy[length] = '\0';
-    return copy;
+    return arena_copy_text(&request->exchange.arena, text, length);
 }
 
 void request_set_target(struct request *request, const char *target, size_t length)
@@ -142,6 +140,12 @@ void request_add_header(struct request *request, const char *name, size_t name_l
         if (!read_timeout(head, value, length, NS_PER_MS)) {
             find_fault(head, REFUSAL_INVALID_TIMEOUT,
                        "Request-Timeout-Ms must be a whole number of milliseconds, such as 1500");
+        }
+    } else if (IS(name, name_length, "idempotency-key")) {
+        if (request->exchange.idempotency_key != NULL) {
+            find_fault(head, REFUSAL_MALFORMED, "there are two Idempotency-Key headers");
+        } else if (length <= REQUEST_HEAD_BYTES_MAX) {
+            request->exchange.idempotency_key = copy_text(request, value, length);
         }
     } else if (IS(name, name_length, "content-encoding")) {
         if (length > 0 && !(length == 8 && starts_with(value, length, "identity"))) {

@@ -8,7 +8,15 @@ from jsonschema import Draft202012Validator
 
 from harness.process import ROOT
 
-DOCUMENT = json.loads((ROOT / "src/api/http/openapi.json").read_text())
+
+def _merge(whole, part):
+    if not (isinstance(whole, dict) and isinstance(part, dict)):
+        return part
+    return {**whole, **{key: _merge(whole.get(key), value) for key, value in part.items()}}
+
+
+_PARTS = [ROOT / "src/api/http/openapi.json", *(ROOT / "src/api/http").rglob("*.openapi.json")]
+DOCUMENT = functools.reduce(_merge, (json.loads(part.read_text()) for part in _PARTS))
 
 # Validation is slow, and the items of a long list are all alike.
 ITEMS_CHECKED = 20
@@ -46,9 +54,12 @@ def check_response(response):
     operation = operation_at(path, method)
     responses = operation["responses"]
     described = responses.get(str(response.status_code), responses["default"])["content"]
-    _validate(response.content, described[response.headers["Content-Type"]]["schema"])
-    if response.status_code == 200 and request.content and "requestBody" in operation:
-        body = operation["requestBody"]["content"]["application/json"]
+    media_type = response.headers["Content-Type"].partition(";")[0]
+    schema = described[media_type]["schema"]
+    if media_type.endswith("json"):
+        _validate(response.content, schema)
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+    if response.is_success and request.content and body:
         _validate(request.content, body["schema"])
 
 

@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/u128.h"
 #include "net/parameters.h"
@@ -12,14 +13,16 @@ enum { BODY_BYTES_MAX = 1024 * 1024 };
 
 struct worker_routes {
     struct router *router;
+    struct db_pool *pool;
     struct db_queue *queue;
-    uint64_t deadline_ns;
+    uint32_t worker_count;
+    uint64_t deadline_ms;
     struct arena arena;
 };
 
 struct entry {
     struct worker_route route;
-    struct worker_routes *routes;
+    struct db_queue *queue;
 };
 
 /* On the heap, since it may outlive its exchange. */
@@ -28,7 +31,9 @@ struct job {
     struct worker_call call;
     struct exchange *exchange; /* NULL once the caller has gone. */
     int http_status;
-    char *answer;
+    const char *content_type; /* NULL until it is answered. */
+    struct buffer answer;
+    char *members;
     struct problem problem;
     struct error detail;
 };
@@ -98,27 +103,47 @@ bool worker_number_parameter(struct worker_call *call, const char *name, int64_t
     return true;
 }
 
-void worker_answer(struct worker_call *call, int http_status, json_t *answer)
+void worker_answer_bytes(struct worker_call *call, int http_status, const char *content_type,
+                         struct buffer *answer)
 {
     struct job *job = CONTAINER_OF(call, struct job, call);
-    ASSERT(job->answer == NULL && job->problem.code == NULL);
+    ASSERT(job->content_type == NULL && job->problem.code == NULL);
     job->http_status = http_status;
-    job->answer = json_dumps(answer, JSON_COMPACT);
-    ASSERT(job->answer != NULL);
+    job->content_type = content_type;
+    job->answer = *answer;
+    *answer = (struct buffer){0};
+}
+
+void worker_answer(struct worker_call *call, int http_status, json_t *answer)
+{
+    struct buffer text = {0};
+    json_append(&text, answer);
+    buffer_append_text(&text, "\n");
+    worker_answer_bytes(call, http_status, "application/json", &text);
     json_decref(answer);
+}
+
+void worker_explain(struct worker_call *call, json_t *members)
+{
+    struct job *job = CONTAINER_OF(call, struct job, call);
+    ASSERT(job->members == NULL && json_object_size(members) > 0);
+    job->members = json_dumps(members, JSON_COMPACT);
+    job->members[0] = ',';
+    job->members[strlen(job->members) - 1] = '\0';
+    json_decref(members);
 }
 
 bool worker_refuse(struct worker_call *call, int http_status, const char *code, const char *format,
                    ...)
 {
     struct job *job = CONTAINER_OF(call, struct job, call);
-    ASSERT(job->answer == NULL);
+    ASSERT(job->content_type == NULL);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(job->detail.message, sizeof job->detail.message, format, arguments);
     va_end(arguments);
     job->problem = (struct problem){http_status, GRPC_INVALID_ARGUMENT, code, job->detail.message,
-                                    .not_sent = true};
+                                    .retry_after_s = http_status == 503};
     return false;
 }
 
@@ -129,12 +154,22 @@ static void run(struct db *db, struct db_job **jobs, uint32_t count, void *conte
     struct job *job = CONTAINER_OF(jobs[0], struct job, queued);
     uint64_t commit_count = db_commit_count(db);
     job->call.route->handle(db, &job->call);
-    if (job->answer == NULL && job->problem.code == NULL) {
+    if (job->content_type == NULL && job->problem.code == NULL) {
         job->detail = db_error(db)->cause;
         job->problem = worker_problem_of_database(db_error(db));
         job->problem.detail = job->detail.message;
     }
-    job->problem.not_sent = db_commit_count(db) == commit_count;
+    job->call.may_have_changed |= db_commit_count(db) != commit_count;
+}
+
+static void run_batch(struct db *db, struct db_job **jobs, uint32_t count, void *context)
+{
+    const struct worker_route *route = context;
+    struct worker_call *calls[WORKER_BATCH_MAX];
+    for (uint32_t i = 0; i < count; i++) {
+        calls[i] = &CONTAINER_OF(jobs[i], struct job, queued)->call;
+    }
+    route->handle_batch(db, calls, count);
 }
 
 static void finish(struct db_job *queued)
@@ -143,18 +178,21 @@ static void finish(struct db_job *queued)
     if (queued->end != DB_JOB_RAN) {
         job->problem = worker_problem_of_job(queued->end);
     }
-    if (job->exchange != NULL && job->answer != NULL) {
-        struct buffer *output = exchange_output(job->exchange);
-        buffer_append_text(output, job->answer);
-        buffer_append_text(output, "\n");
-        exchange_respond(job->exchange, job->http_status, "application/json");
+    if (job->exchange != NULL && job->content_type != NULL) {
+        buffer_append(exchange_output(job->exchange), job->answer.data, job->answer.size);
+        exchange_respond(job->exchange, job->http_status, job->content_type);
     } else if (job->exchange != NULL) {
+        ASSERT(job->problem.code != NULL);
+        job->problem.not_sent = !job->call.may_have_changed;
+        job->problem.members = job->members;
         exchange_fail(job->exchange, &job->problem);
     }
     json_decref(job->call.body);
     json_decref(job->call.parameters);
     json_decref(job->call.principal);
-    free(job->answer);
+    free(job->call.idempotency_key);
+    free(job->members);
+    buffer_release(&job->answer);
     free(job);
 }
 
@@ -163,7 +201,7 @@ static void abandon(struct exchange *exchange)
     const struct entry *entry = exchange->route->context;
     struct job *job = exchange->handler_state;
     job->exchange = NULL;
-    if (db_queue_cancel(entry->routes->queue, &job->queued)) {
+    if (db_queue_cancel(entry->queue, &job->queued)) {
         finish(&job->queued);
     }
 }
@@ -196,13 +234,17 @@ static void submit(struct exchange *exchange)
 {
     const struct entry *entry = exchange->route->context;
     struct job *job = memory_allocate(sizeof *job);
+    uint64_t deadline_ns = worker_deadline_ns(exchange, entry->route.deadline_ms * NS_PER_MS);
+    const char *key = exchange->idempotency_key;
     *job = (struct job){
-        .queued = {.deadline_ns = worker_deadline_ns(exchange, entry->routes->deadline_ns),
-                   .done = finish},
-        .call = {.route = &entry->route, .principal = json_string(exchange->principal)},
+        .queued = {.deadline_ns = deadline_ns, .done = finish},
+        .call = {.route = &entry->route,
+                 .principal = json_string(exchange->principal),
+                 .idempotency_key = key != NULL ? memory_copy_text(key) : NULL,
+                 .deadline_ns = deadline_ns},
         .exchange = exchange,
     };
-    if (read_request(exchange, &job->call) && db_queue_submit(entry->routes->queue, &job->queued)) {
+    if (read_request(exchange, &job->call) && db_queue_submit(entry->queue, &job->queued)) {
         exchange->handler_state = job;
         exchange->abandoned = abandon;
     } else {
@@ -215,7 +257,9 @@ struct worker_routes *worker_routes_create(struct router *router, struct db_pool
 {
     struct worker_routes *routes = memory_allocate_zeroed(1, sizeof *routes);
     routes->router = router;
-    routes->deadline_ns = deadline_ms * NS_PER_MS;
+    routes->pool = pool;
+    routes->worker_count = worker_count;
+    routes->deadline_ms = deadline_ms;
     routes->queue = db_pool_add_queue(
         pool, &(struct db_queue_options){
                   .name = "routes", .batch_max = 1, .workers_max = worker_count - 1, .run = run});
@@ -233,7 +277,18 @@ void worker_routes_destroy(struct worker_routes *routes)
 void worker_routes_add(struct worker_routes *routes, const struct worker_route *route)
 {
     struct entry *entry = arena_allocate(&routes->arena, sizeof *entry);
-    *entry = (struct entry){*route, routes};
+    *entry = (struct entry){*route, routes->queue};
+    if (route->deadline_ms == 0) {
+        entry->route.deadline_ms = routes->deadline_ms;
+    }
+    if (route->handle_batch != NULL) {
+        entry->queue = db_pool_add_queue(
+            routes->pool, &(struct db_queue_options){.name = route->path,
+                                                     .batch_max = WORKER_BATCH_MAX,
+                                                     .workers_max = (routes->worker_count + 1) / 2,
+                                                     .run = run_batch,
+                                                     .context = &entry->route});
+    }
     router_add(routes->router, &(struct route){ROUTE_HTTP, route->method, route->path, route->scope,
                                                .handle = submit, .context = entry});
 }

@@ -17,13 +17,18 @@
 #include "db/pool.h"
 #include "net/router.h"
 
+enum { WORKER_BATCH_MAX = 1024 };
+
 struct worker_routes;
 
 struct worker_call {
     const struct worker_route *route;
-    json_t *body;       /* An object, which is empty if the request had no body. */
-    json_t *parameters; /* The path's and the query's, as strings. */
-    json_t *principal;  /* See worker_principal(). */
+    json_t *body;          /* An object, which is empty if the request had no body. */
+    json_t *parameters;    /* The path's and the query's, as strings. */
+    json_t *principal;     /* See worker_principal(). */
+    char *idempotency_key; /* Or NULL. Any bytes. */
+    uint64_t deadline_ns;
+    bool may_have_changed; /* Keeps not_sent off its refusal. Only `handle_batch` must set it. */
 };
 
 struct worker_route {
@@ -35,7 +40,12 @@ struct worker_route {
      * becomes the answer, marked not_sent if no transaction of this call can have committed. */
     void (*handle)(struct db *db, struct worker_call *call);
     void *context;
-    const char *query; /* The query parameters that it takes, such as "limit after", or NULL. */
+    const char *query;    /* The query parameters that it takes, such as "limit after", or NULL. */
+    uint64_t deadline_ms; /* Or 0 for that of the other routes. */
+
+    /* Instead of `handle`: takes all the calls that wait, up to WORKER_BATCH_MAX, from a queue of
+     * the route's own, and answers or refuses each. */
+    void (*handle_batch)(struct db *db, struct worker_call **calls, uint32_t count);
 };
 
 /* A call may take `deadline_ms`, or less if its caller asks. Routes never hold every worker of a
@@ -63,10 +73,17 @@ const char *worker_principal(const struct worker_call *call);
 /* Takes the reference to `answer`. */
 void worker_answer(struct worker_call *call, int http_status, json_t *answer);
 
+/* Takes the bytes of `answer`, and leaves it empty. `content_type` is static. */
+void worker_answer_bytes(struct worker_call *call, int http_status, const char *content_type,
+                         struct buffer *answer);
+
 /* Answers with a problem, marked not_sent if no transaction of this call can have committed.
  * `code` is static. Always false. */
 __attribute__((format(printf, 4, 5))) bool worker_refuse(struct worker_call *call, int http_status,
                                                          const char *code, const char *format, ...);
+
+/* After worker_refuse(): adds the members of this object to the problem. Takes the reference. */
+void worker_explain(struct worker_call *call, json_t *members);
 
 /* When a call must end that may take `timeout_ns`, or less if its caller asks. */
 uint64_t worker_deadline_ns(const struct exchange *exchange, uint64_t timeout_ns);

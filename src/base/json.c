@@ -1,0 +1,26 @@
+#include "base/json.h"
+
+#include <sodium.h>
+
+#include "base/assert.h"
+
+static int add_to_buffer(const char *text, size_t size, void *out)
+{
+    buffer_append(out, text, size);
+    return 0;
+}
+
+void json_append(struct buffer *out, const json_t *value)
+{
+    ASSERT(json_dump_callback(value, add_to_buffer, out, JSON_COMPACT | JSON_ENCODE_ANY) == 0);
+}
+
+u128 json_digest(const json_t *value)
+{
+    struct buffer text = {0};
+    u128 digest = 0;
+    ASSERT(json_dump_callback(value, add_to_buffer, &text, JSON_COMPACT | JSON_SORT_KEYS) == 0);
+    crypto_generichash((uint8_t *)&digest, sizeof digest, text.data, text.size, NULL, 0);
+    buffer_release(&text);
+    return digest;
+}

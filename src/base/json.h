@@ -1,0 +1,13 @@
+/* What lastro needs of JSON values beyond jansson. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+#include "base/u128.h"
+
+/* Appends the value in compact form. */
+void json_append(struct buffer *out, const json_t *value);
+
+/* A hash of the content, whatever its spacing and key order. Records store it: it cannot change. */
+u128 json_digest(const json_t *value);

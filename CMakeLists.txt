@@ -15,7 +15,8 @@ add_compile_definitions(_GNU_SOURCE)
 # With type-based aliasing, GCC 12 miscompiles loops that drain a list reached by CONTAINER_OF.
 add_compile_options(-fno-strict-aliasing)
 if(LASTRO_SANITIZE)
-  add_compile_options(-O1 -fsanitize=${LASTRO_SANITIZE} -fno-sanitize-recover=all
+  # Line numbers are all that a report needs, and they compile sooner.
+  add_compile_options(-O1 -g1 -fsanitize=${LASTRO_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${LASTRO_SANITIZE})
 else()

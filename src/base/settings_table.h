@@ -163,6 +163,34 @@ enum settings_group {
     NUMBER(inbox_retry_ms, "INBOX_RETRY_MS", SETTINGS_SERVE, "1000", 1, 600000, \
            "delay before JetStream delivers a failed message again; it doubles with each try used") \
     \
+    TEXT(public_addr, "PUBLIC_ADDR", SETTINGS_SERVE, "off", \
+         "listener for the public: sign-up, login and each person's own wallet") \
+    TEXT(public_tls_cert, "PUBLIC_TLS_CERT", SETTINGS_SERVE, NULL, \
+         "PEM certificate chain for that listener, if not TLS_CERT; reloaded on SIGHUP") \
+    TEXT(public_tls_key, "PUBLIC_TLS_KEY", SETTINGS_SERVE, NULL, "PEM private key of PUBLIC_TLS_CERT") \
+    TEXT(public_cors_origins, "PUBLIC_CORS_ORIGINS", SETTINGS_SERVE, NULL, \
+         "pages that may call it from a browser, such as https://app.example.com, with commas") \
+    TEXT(public_proxies, "PUBLIC_PROXIES", SETTINGS_SERVE, NULL, \
+         "networks of the proxies in front of it, whose X-Forwarded-For is believed") \
+    NUMBER(session_lifetime_s, "SESSION_LIFETIME_S", SETTINGS_SERVE, "43200", 1, 2592000, \
+           "how long a login lasts") \
+    NUMBER(password_threads, "PASSWORD_THREADS", SETTINGS_SERVE, "2", 1, 64, \
+           "threads that hash passwords, with 19 MiB each") \
+    NUMBER(password_nice, "PASSWORD_NICE", SETTINGS_SERVE, "10", 0, 19, \
+           "how far those threads yield to the others, as for nice") \
+    NUMBER(password_queue_max, "PASSWORD_QUEUE_MAX", SETTINGS_SERVE, "1024", 1, 16384, \
+           "passwords from one network or event that may wait to be hashed") \
+    NUMBER(limit_signups, "LIMIT_SIGNUPS", SETTINGS_SERVE, "5", 1, 1000000, \
+           "sign-ups a minute from one network, without a device token or pass") \
+    NUMBER(limit_logins, "LIMIT_LOGINS", SETTINGS_SERVE, "20", 1, 1000000, \
+           "logins a minute from one network, without a device token or pass") \
+    NUMBER(limit_devices, "LIMIT_DEVICES", SETTINGS_SERVE, "5", 1, 1000000, \
+           "device tokens a minute for one network") \
+    NUMBER(limit_failures, "LIMIT_FAILURES", SETTINGS_SERVE, "10", 1, 1000000, \
+           "failed logins an hour on one account: for each known device, and for all others together") \
+    NUMBER(limit_calls, "LIMIT_CALLS", SETTINGS_SERVE, "120", 1, 1000000, \
+           "calls a minute by one signed-in person, on each instance") \
+    \
     TEXT(url, "LASTRO_URL", SETTINGS_CLIENT, NULL, \
          "the running server, as http:// or https://HOST:PORT; without it, HTTP_ADDR") \
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \

@@ -1,5 +1,6 @@
 /* The gateway, and on top of it all that needs PostgreSQL. */
 #include "api/http/events.h"
+#include "api/http/public/public.h"
 #include "api/http/rail.h"
 #include "api/http/webhooks.h"
 #include "cli/command.h"
@@ -26,6 +27,7 @@ struct serve {
     struct consumer *consumer;
     struct jetstream *jetstream;
     struct webhooks *webhooks;
+    struct public_api public;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -94,6 +96,18 @@ static bool start_inbox(struct serve *serve, const struct settings *settings, st
     return serve->consumer != NULL;
 }
 
+static bool start_public(struct serve *serve, const struct settings *settings, struct error *error)
+{
+    struct service *service = &serve->service;
+    serve->public = (struct public_api){
+        .settings = settings,
+        .operator_router = service->routers[SERVICE_HTTP],
+        .operator_routes = serve->routes,
+        .router = service_has_public(service) ? service->routers[SERVICE_PUBLIC] : NULL,
+    };
+    return public_api_start(&serve->public, &service->loop, serve->pool, serve->url, error);
+}
+
 /* Sinks and routes go between the relay's creation and its start. */
 static bool start(struct serve *serve, const struct settings *settings, struct error *error)
 {
@@ -120,13 +134,14 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     webhook_routes_add(serve->routes, serve->webhooks);
 
     event_relay_start(serve->relay);
-    return start_inbox(serve, settings, error);
+    return start_inbox(serve, settings, error) && start_public(serve, settings, error);
 }
 
 /* In the order that events flow: what feeds the pool, the pool, the relay, then the sinks. */
 static void stop(struct serve *serve)
 {
     consumer_stop(serve->consumer, &serve->service.loop);
+    public_api_stop(&serve->public);
     db_pool_stop(serve->pool);
     db_hurry();
     if (serve->relay != NULL) {
@@ -138,6 +153,7 @@ static void stop(struct serve *serve)
     service_close(&serve->service);
     event_relay_destroy(serve->relay);
     inbox_destroy(serve->inbox);
+    public_api_release(&serve->public);
     worker_routes_destroy(serve->routes);
     broker_finish();
     private_postgres_stop(serve->postgres);

@@ -48,6 +48,9 @@ static void on_signal(uv_signal_t *handle, int number)
     if (service->tls != NULL) {
         log_reload("tls", tls_reload(service->tls, &error), &error);
     }
+    if (service->public_tls != NULL) {
+        log_reload("public_tls", tls_reload(service->public_tls, &error), &error);
+    }
 }
 
 /* Like mkdir -p, for the owner alone. */
@@ -97,6 +100,31 @@ static bool load_credentials(struct service *service, struct error *error)
     return service->tls != NULL;
 }
 
+bool service_has_public(const struct service *service)
+{
+    return is_on(service->settings->public_addr);
+}
+
+/* The public has no client certificates, so it never shares the operators' TLS. */
+static bool prepare_public(struct service *service, struct error *error)
+{
+    const struct settings *settings = service->settings;
+    if (!service_has_public(service)) {
+        return true;
+    }
+    if ((settings->public_tls_cert == NULL) != (settings->public_tls_key == NULL)) {
+        return error_set(error, "TLS needs both PUBLIC_TLS_CERT and PUBLIC_TLS_KEY");
+    }
+    bool has_own = settings->public_tls_cert != NULL;
+    const char *cert = has_own ? settings->public_tls_cert : settings->tls_cert;
+    const char *key = has_own ? settings->public_tls_key : settings->tls_key;
+    if (cert != NULL && (service->public_tls = tls_load(cert, key, NULL, error)) == NULL) {
+        return false;
+    }
+    return edge_init(&service->edge, settings->public_proxies, settings->public_cors_origins,
+                     error);
+}
+
 struct gateway_limits service_limits(const struct settings *settings)
 {
     return (struct gateway_limits){
@@ -118,7 +146,8 @@ bool service_open(struct service *service, const struct settings *settings, stru
         service->signals[i].data = service;
         uv_signal_start(&service->signals[i], on_signal, numbers[i]);
     }
-    if (!open_ledger(service, error) || !load_credentials(service, error)) {
+    if (!open_ledger(service, error) || !load_credentials(service, error) ||
+        !prepare_public(service, error)) {
         return false;
     }
 
@@ -149,10 +178,12 @@ static bool start_servers(struct service *service, struct error *error)
         const char *name;
         const char *setting;
         const char *address;
+        struct tls *tls;
     } listeners[SERVICE_LISTENER_COUNT] = {
-        [SERVICE_GRPC] = {"grpc", "GRPC_ADDR", settings->grpc_addr},
-        [SERVICE_HTTP] = {"http", "HTTP_ADDR", settings->http_addr},
-        [SERVICE_METRICS] = {"metrics", "METRICS_ADDR", settings->metrics_addr},
+        [SERVICE_GRPC] = {"grpc", "GRPC_ADDR", settings->grpc_addr, service->tls},
+        [SERVICE_HTTP] = {"http", "HTTP_ADDR", settings->http_addr, service->tls},
+        [SERVICE_PUBLIC] = {"public", "PUBLIC_ADDR", settings->public_addr, service->public_tls},
+        [SERVICE_METRICS] = {"metrics", "METRICS_ADDR", settings->metrics_addr, NULL},
     };
     for (size_t i = 0; i < SERVICE_LISTENER_COUNT; i++) {
         if (!is_on(listeners[i].address)) {
@@ -162,8 +193,9 @@ static bool start_servers(struct service *service, struct error *error)
             .name = listeners[i].name,
             .address = listeners[i].address,
             .router = service->routers[i],
-            .tokens = service->tokens,
-            .tls = i == SERVICE_METRICS ? NULL : service->tls,
+            .tokens = i == SERVICE_PUBLIC ? NULL : service->tokens,
+            .tls = listeners[i].tls,
+            .edge = i == SERVICE_PUBLIC ? &service->edge : NULL,
             .connections_max = (uint32_t)settings->max_connections,
             .request_timeout_ms = settings->request_timeout_ms,
             .idle_timeout_ms = settings->idle_timeout_ms,
@@ -263,6 +295,8 @@ void service_close(struct service *service)
     for (size_t i = 0; i < SERVICE_LISTENER_COUNT && service->routers[i] != NULL; i++) {
         router_destroy(service->routers[i]);
     }
+    edge_release(&service->edge);
+    tls_destroy(service->public_tls);
     tls_destroy(service->tls);
     tokens_destroy(service->tokens);
 }

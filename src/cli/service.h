@@ -6,9 +6,16 @@
 #include "api/api.h"
 #include "base/settings.h"
 #include "gateway/driver.h"
+#include "net/edge.h"
 #include "net/router.h"
 
-enum service_listener { SERVICE_GRPC, SERVICE_HTTP, SERVICE_METRICS, SERVICE_LISTENER_COUNT };
+enum service_listener {
+    SERVICE_GRPC,
+    SERVICE_HTTP,
+    SERVICE_PUBLIC,
+    SERVICE_METRICS,
+    SERVICE_LISTENER_COUNT,
+};
 
 enum { SERVICE_SIGNAL_COUNT = 3 };
 
@@ -24,6 +31,8 @@ struct service {
     struct api *api;
     struct tokens *tokens;
     struct tls *tls;
+    struct tls *public_tls;
+    struct edge edge;
     struct router *routers[SERVICE_LISTENER_COUNT];
     struct server *servers[SERVICE_LISTENER_COUNT];
     struct native_server *native;
@@ -35,6 +44,8 @@ struct gateway_limits service_limits(const struct settings *settings);
 /* Prepares all but the listeners, so that a command can add its own routes. Call service_close()
  * afterwards, even on failure. */
 bool service_open(struct service *service, const struct settings *settings, struct error *error);
+
+bool service_has_public(const struct service *service);
 
 /* Listens, waits for the ledger, and serves until a signal and the drain that follows it. */
 bool service_run(struct service *service, struct error *error);

@@ -29,6 +29,11 @@ struct buffer *exchange_output(struct exchange *exchange)
     return &output;
 }
 
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
+{
+    request_add_field(request_of(exchange), name, value);
+}
+
 /* From here on the request holds only what is still to be sent. */
 static void mark_answered(struct request *request)
 {

@@ -60,6 +60,10 @@ struct exchange {
  * one of the two functions below before doing anything else with any exchange. */
 struct buffer *exchange_output(struct exchange *exchange);
 
+/* Adds a header, in lower case, to the answer over HTTP. Both are copied, and neither may be
+ * outside text. An answer takes up to four. */
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
+
 /* Answers with the output and ends the exchange. gRPC ignores the status and the type, which is
  * static text. */
 void exchange_respond(struct exchange *exchange, int http_status, const char *content_type);

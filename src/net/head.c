@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/u128.h"
+#include "net/edge.h"
 #include "net/request.h"
 #include "net/tokens.h"
 
@@ -69,18 +70,22 @@ void request_set_target(struct request *request, const char *target, size_t leng
 
 static void read_authorization(struct request *request, const char *value, size_t length)
 {
-    const struct tokens *tokens = request->peer->server->options.tokens;
+    const struct server_options *options = &request->peer->server->options;
     if (request->head.has_authorization) {
         find_fault(&request->head, REFUSAL_MALFORMED, "there are two Authorization headers");
     }
     request->head.has_authorization = true;
-    if (tokens != NULL && starts_with(value, length, "Bearer ")) {
+    if (starts_with(value, length, "Bearer ")) {
         size_t start = sizeof "Bearer " - 1;
         while (start < length && value[start] == ' ') {
             start++;
         }
-        request->head.scopes =
-            tokens_scopes(tokens, value + start, length - start, request->exchange.principal);
+        if (options->edge != NULL) {
+            request->head.bearer = copy_text(request, value + start, length - start);
+        } else if (options->tokens != NULL) {
+            request->head.scopes = tokens_scopes(options->tokens, value + start, length - start,
+                                                 request->exchange.principal);
+        }
     }
 }
 
@@ -152,6 +157,8 @@ void request_add_header(struct request *request, const char *name, size_t name_l
             find_fault(head, REFUSAL_ENCODING,
                        "Content-Encoding is not supported; send the body uncompressed");
         }
+    } else if (request->peer->server->options.edge != NULL) {
+        edge_read_header(request, name, name_length, value, length);
     }
 }
 
@@ -184,6 +191,9 @@ static const struct route *choose_route(struct request *request)
         request_refuse(request, REFUSAL_NO_ROUTE, "there is no %s %s",
                        request->grpc ? "gRPC method" : "route", path != NULL ? path : "for that");
         return NULL;
+    }
+    if (request->peer->server->options.edge != NULL && strcmp(head->method, "OPTIONS") == 0) {
+        return &edge_preflight;
     }
     while (route != NULL && !route_takes(route, head->method)) {
         route = router_next(route);
@@ -231,6 +241,9 @@ bool request_admit(struct request *request)
 {
     const struct request_head *head = &request->head;
     request->grpc = head->is_grpc && request->peer->protocol == &http2_protocol;
+    if (request->peer->server->options.edge != NULL) {
+        edge_add_fields(request);
+    }
     if (head->size > REQUEST_HEAD_BYTES_MAX) {
         request_refuse(request, REFUSAL_HEAD_TOO_LARGE, "the headers pass the limit of %d bytes",
                        REQUEST_HEAD_BYTES_MAX);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/u128.h"
 
-enum { NETWORKS_MAX = 256 };
+enum { NETWORKS_MAX = 256, HOST_TEXT_BYTES = 46 };
 
 /* IPv4 is held in its IPv4-mapped form. */
 struct network {
@@ -26,3 +26,10 @@ bool networks_parse(struct networks *networks, const char *setting, const char *
 
 /* An IPv4 host matches IPv4 networks alone, even when it arrives on an IPv6 socket. */
 bool networks_contain(const struct networks *networks, const struct sockaddr *host);
+bool networks_contain_host(const struct networks *networks, u128 host);
+
+/* A host is one IP address, held as in struct network. */
+u128 host_of(const struct sockaddr *address);
+bool host_parse(const char *text, size_t length, u128 *host);
+bool host_is_ipv4(u128 host);
+void host_format(u128 host, char text[static HOST_TEXT_BYTES]);

@@ -1,6 +1,7 @@
 /* Inside the server: one connection's state, whichever version of HTTP it turns out to speak. */
 #pragma once
 
+#include "base/u128.h"
 #include "net/budget.h"
 #include "net/listener.h"
 #include "net/refusal.h"
@@ -50,6 +51,7 @@ struct peer {
     size_t backlog_charged;
     uint64_t backlog_since_ms;
     uint64_t opened_ms;
+    u128 host;            /* Only on an edge. */
     uint8_t preface_size; /* How much of HTTP/2's preface has come, while that is undecided. */
     bool established;     /* It has begun a request or finished the preface. */
     bool ended;           /* It will send no more. */

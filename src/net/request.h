@@ -28,6 +28,12 @@ struct request_head {
     uint64_t content_length;
     uint64_t timeout_ns;
     const char *fault; /* Static: what is wrong with a header. */
+
+    /* Only on an edge, and each may be NULL. */
+    const char *allowed_origin; /* The edge's own copy. */
+    const char *bearer;         /* In the arena, as is the next. */
+    u128 *forwarded;
+
     enum refusal fault_refusal;
     uint32_t size;
     unsigned scopes;

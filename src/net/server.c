@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/metrics.h"
+#include "net/networks.h"
 #include "net/request.h"
 
 static void *on_opened(void *context, struct connection *connection)
@@ -13,6 +14,12 @@ static void *on_opened(void *context, struct connection *connection)
     struct peer *peer = memory_allocate(sizeof *peer);
     *peer = (struct peer){.server = server, .connection = connection};
     peer->opened_ms = peer_now_ms(peer);
+    if (server->options.edge != NULL) {
+        struct sockaddr_storage address = {0};
+        getpeername((int)connection_descriptor(connection), (struct sockaddr *)&address,
+                    &(socklen_t){sizeof address});
+        peer->host = host_of((struct sockaddr *)&address);
+    }
     list_init(&peer->requests);
     list_push_back(&server->peers, &peer->link);
     return peer;

@@ -5,16 +5,18 @@
 #include "net/loop.h"
 #include "net/router.h"
 
+struct edge;
 struct tls;
 struct tokens;
 
 /* What the options point to must outlive the server. */
 struct server_options {
-    const char *name;    /* For logs and metrics: "grpc", "http" or "metrics". */
+    const char *name;    /* For logs and metrics: "grpc", "http", "public" or "metrics". */
     const char *address; /* HOST:PORT, [IPV6]:PORT, or :PORT for all interfaces. */
     const struct router *router;
     const struct tokens *tokens; /* NULL if no route needs a token. */
     struct tls *tls;             /* NULL for plain text. */
+    const struct edge *edge;     /* NULL unless it faces the public. */
     uint32_t connections_max;
     uint64_t request_timeout_ms;
     uint64_t idle_timeout_ms;

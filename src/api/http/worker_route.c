@@ -17,12 +17,14 @@ struct worker_routes {
     struct db_queue *queue;
     uint32_t worker_count;
     uint64_t deadline_ms;
+    bool (*admit)(struct exchange *exchange, void *context);
     struct arena arena;
 };
 
 struct entry {
     struct worker_route route;
     struct db_queue *queue;
+    const struct worker_routes *routes;
 };
 
 /* On the heap, since it may outlive its exchange. */
@@ -66,6 +68,13 @@ struct problem worker_problem_of_database(const struct db_error *error)
     struct problem problem = problems[error->fault];
     problem.detail = error->cause.message;
     return problem;
+}
+
+void worker_conceal(struct problem *problem)
+{
+    if (problem->http_status >= 500) {
+        problem->detail = "the service cannot answer now";
+    }
 }
 
 uint64_t worker_deadline_ns(const struct exchange *exchange, uint64_t timeout_ns)
@@ -185,6 +194,9 @@ static void finish(struct db_job *queued)
         ASSERT(job->problem.code != NULL);
         job->problem.not_sent = !job->call.may_have_changed;
         job->problem.members = job->members;
+        if (CONTAINER_OF(job->call.route, struct entry, route)->routes->admit != NULL) {
+            worker_conceal(&job->problem);
+        }
         exchange_fail(job->exchange, &job->problem);
     }
     json_decref(job->call.body);
@@ -206,6 +218,26 @@ static void abandon(struct exchange *exchange)
     }
 }
 
+json_t *worker_read_body(const struct exchange *exchange, struct error *error)
+{
+    const char *text = (const char *)exchange->body;
+    size_t size = exchange->body_size;
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t fault = {0};
+    json_t *body = size == 0 ? json_object()
+                             : json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &fault);
+    if (json_is_object(body)) {
+        return body;
+    }
+    if (body == NULL) {
+        error_set(error, "the body is not JSON: %s, at byte %d", fault.text, fault.position);
+    } else {
+        error_set(error, "the body must be a JSON object");
+    }
+    json_decref(body);
+    return NULL;
+}
+
 static bool read_request(const struct exchange *exchange, struct worker_call *call)
 {
     struct error error;
@@ -213,26 +245,19 @@ static bool read_request(const struct exchange *exchange, struct worker_call *ca
     if (call->parameters == NULL) {
         return worker_refuse(call, 400, "invalid_request", "%s", error.message);
     }
-    const char *body = (const char *)exchange->body;
-    size_t size = exchange->body_size;
-    if (size > BODY_BYTES_MAX) {
+    if (exchange->body_size > BODY_BYTES_MAX) {
         return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");
     }
-    size_t mark = size >= 3 && memcmp(body, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t fault = {0};
-    call->body = size == 0 ? json_object()
-                           : json_loadb(body + mark, size - mark, JSON_REJECT_DUPLICATES, &fault);
-    if (call->body == NULL) {
-        return worker_refuse(call, 400, "invalid_request", "the body is not JSON: %s, at byte %d",
-                             fault.text, fault.position);
-    }
-    return json_is_object(call->body) ||
-           worker_refuse(call, 400, "invalid_request", "the body must be a JSON object");
+    call->body = worker_read_body(exchange, &error);
+    return call->body != NULL || worker_refuse(call, 400, "invalid_request", "%s", error.message);
 }
 
 static void submit(struct exchange *exchange)
 {
     const struct entry *entry = exchange->route->context;
+    if (entry->routes->admit != NULL && !entry->routes->admit(exchange, entry->route.context)) {
+        return;
+    }
     struct job *job = memory_allocate(sizeof *job);
     uint64_t deadline_ns = worker_deadline_ns(exchange, entry->route.deadline_ms * NS_PER_MS);
     const char *key = exchange->idempotency_key;
@@ -266,6 +291,20 @@ struct worker_routes *worker_routes_create(struct router *router, struct db_pool
     return routes;
 }
 
+struct worker_routes *worker_routes_guard(const struct worker_routes *like, struct router *router,
+                                          const char *name,
+                                          bool (*admit)(struct exchange *exchange, void *context))
+{
+    struct worker_routes *routes = memory_allocate(sizeof *routes);
+    *routes = *like;
+    routes->router = router;
+    routes->admit = admit;
+    routes->arena = (struct arena){0};
+    routes->queue = db_pool_add_queue(
+        like->pool, &(struct db_queue_options){name, 1, (like->worker_count + 1) / 2, .run = run});
+    return routes;
+}
+
 void worker_routes_destroy(struct worker_routes *routes)
 {
     if (routes != NULL) {
@@ -277,7 +316,7 @@ void worker_routes_destroy(struct worker_routes *routes)
 void worker_routes_add(struct worker_routes *routes, const struct worker_route *route)
 {
     struct entry *entry = arena_allocate(&routes->arena, sizeof *entry);
-    *entry = (struct entry){*route, routes->queue};
+    *entry = (struct entry){*route, routes->queue, routes};
     if (route->deadline_ms == 0) {
         entry->route.deadline_ms = routes->deadline_ms;
     }

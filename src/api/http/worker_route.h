@@ -53,6 +53,13 @@ struct worker_route {
 struct worker_routes *worker_routes_create(struct router *router, struct db_pool *pool,
                                            uint32_t worker_count, uint64_t deadline_ms);
 
+/* Routes for strangers, with a queue of their own, and the pool and deadline of `like`. `admit`
+ * runs first, on the loop thread, with the route's context: it sets the principal, or ends the
+ * exchange and returns false. Their failures tell nothing of the database or the ledger. */
+struct worker_routes *worker_routes_guard(const struct worker_routes *like, struct router *router,
+                                          const char *name,
+                                          bool (*admit)(struct exchange *exchange, void *context));
+
 /* After the pool has stopped. Accepts NULL. */
 void worker_routes_destroy(struct worker_routes *routes);
 
@@ -92,3 +99,9 @@ uint64_t worker_deadline_ns(const struct exchange *exchange, uint64_t timeout_ns
  * failed transaction, whose detail points into `error`. */
 struct problem worker_problem_of_job(enum db_job_end end);
 struct problem worker_problem_of_database(const struct db_error *error);
+
+/* Takes from a failure of the server's own all that a stranger should not read. */
+void worker_conceal(struct problem *problem);
+
+/* The body as a new JSON object. NULL, with `error` set, if it is not one. */
+json_t *worker_read_body(const struct exchange *exchange, struct error *error);

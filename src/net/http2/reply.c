@@ -6,7 +6,7 @@
 #include "net/http.h"
 #include "net/http2/session.h"
 
-enum { FIELDS_MAX = 12 };
+enum { FIELDS_MAX = 16 };
 
 struct fields {
     size_t count;

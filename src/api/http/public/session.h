@@ -1,0 +1,22 @@
+/* Who is signed in. The loop thread checks a token's signature and counts the call, so that no
+ * stranger reaches the database; the worker then checks that the session is still open. */
+#pragma once
+
+#include "api/http/public/public.h"
+
+/* Its text is the connection's: see db_start(). */
+struct person {
+    u128 id; /* 0 if the call has been refused. */
+    u128 wallet_id;
+    const char *email, *name, *tax_id;
+};
+
+/* The guard of every route whose context is a struct public_api. */
+bool session_admit(struct exchange *exchange, void *context);
+
+/* Fills in a person for each call, or refuses it, as after a failure of the database. */
+void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
+                      struct person *people);
+
+/* False if the call has been refused. */
+bool session_find(struct db *db, struct worker_call *call, struct person *person);

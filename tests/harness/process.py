@@ -53,11 +53,13 @@ def raise_file_limit():
 
 
 def wait_until(condition, what, timeout=30):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    """Returns the condition's first true value. It asks ever less often, since asking can cost
+    more than what it waits for, so it is no way to time anything."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"gave up waiting for {what}"
+        time.sleep(min(0.005 + waited / 5, 0.1))
     return value
 
 

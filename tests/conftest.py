@@ -9,6 +9,7 @@ from harness.cluster import NEWEST_RELEASE, NO_SERVER, SERVER, Cluster, server_r
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
+from harness.money import new_ledger_number
 from harness.nats import Nats
 from harness.openapi import check_response
 from harness.postgres import Postgres
@@ -129,7 +130,13 @@ def start_nats(stack, tmp_path_factory):
 
 
 @pytest.fixture
-def start_serve(database, start_lastro):
-    """Starts `lastro serve` on `database`, unless the settings name another."""
-    defaults = {"LASTRO_ISPB": "12345678", "DATABASE_URL": database.url}
+def start_serve(database, start_lastro, embedded_server):
+    """Starts `lastro serve` on `database`, unless the settings name another. A database is bound to
+    its ledger, so all of a test's instances share one, with a number of the test's own."""
+    defaults = {
+        "LASTRO_ISPB": "12345678",
+        "DATABASE_URL": database.url,
+        "TB_ADDRESSES": embedded_server.native_address,
+        "MONEY_LEDGER": new_ledger_number(),
+    }
     return lambda **settings: start_lastro(command="serve", **{**defaults, **settings})

@@ -108,6 +108,28 @@ enum settings_group {
     TEXT(postgres_bin_dir, "POSTGRES_BIN_DIR", SETTINGS_SERVE, NULL, \
          "folder of initdb and postgres for the private database, if not Debian's") \
     \
+    NUMBER(money_ledger, "MONEY_LEDGER", SETTINGS_SERVE, "986", 1, 4294967295, \
+           "the ledger number of the money path's accounts; a database keeps its first") \
+    NUMBER(money_deadline_ms, "MONEY_DEADLINE_MS", SETTINGS_SERVE, "1500", 1, 3600000, \
+           "longest that a call on the money path may take, PostgreSQL and the ledger included") \
+    TEXT(wallet_branch, "WALLET_BRANCH", SETTINGS_SERVE, "0001", "the branch of new wallets") \
+    TEXT(pix_in_fee, "PIX_IN_FEE", SETTINGS_SERVE, NULL, \
+         "fee for a Pix received, such as 0.50, 1.25% or 0.50+1%; never more than the Pix") \
+    TEXT(pix_out_fee, "PIX_OUT_FEE", SETTINGS_SERVE, NULL, "fee for a Pix sent over the rail") \
+    TEXT(ted_in_fee, "TED_IN_FEE", SETTINGS_SERVE, NULL, "fee for a TED received") \
+    TEXT(ted_out_fee, "TED_OUT_FEE", SETTINGS_SERVE, NULL, "fee for a TED sent over the rail") \
+    TEXT(fee_splits, "FEE_SPLITS", SETTINGS_SERVE, NULL, \
+         "up to six shares of each fee, such as 10%,2.5%, for the accounts split_1 to split_6") \
+    SWITCH(mirror_legs, "MIRROR_LEGS", SETTINGS_SERVE, \
+           "mirror money received and sent in a pair of memorandum accounts") \
+    TEXT(ted_opens, "TED_OPENS", SETTINGS_SERVE, "06:30", \
+         "when TEDs start to go on a business day, in São Paulo") \
+    TEXT(ted_closes, "TED_CLOSES", SETTINGS_SERVE, "17:30", "when they stop") \
+    NUMBER(rail_inquiry_ms, "RAIL_INQUIRY_MS", SETTINGS_SERVE, "60000", 1, 86400000, \
+           "how long a payment waits for its verdict before it is stuck and is asked about") \
+    TEXT(sandbox_clock, "SANDBOX_CLOCK", SETTINGS_SERVE, NULL, \
+         "for tests only: starts the money path's clock at this instant, and lets the API move it") \
+    \
     NUMBER(events_poll_ms, "EVENTS_POLL_MS", SETTINGS_SERVE, "1000", 1, 3600000, \
            "how often to look at the outbox when nothing has woken the relay") \
     NUMBER(events_lease_ms, "EVENTS_LEASE_MS", SETTINGS_SERVE, "5000", 100, 3600000, \

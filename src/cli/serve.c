@@ -1,8 +1,10 @@
 /* The gateway, and on top of it all that needs PostgreSQL. */
 #include "api/http/events.h"
+#include "api/http/money/routes.h"
 #include "api/http/public/public.h"
 #include "api/http/rail.h"
 #include "api/http/webhooks.h"
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/service.h"
 #include "db/migrate.h"
@@ -12,8 +14,10 @@
 #include "events/echo.h"
 #include "events/jetstream.h"
 #include "events/relay.h"
-
-enum { ISPB_LENGTH = 8 };
+#include "money/binding.h"
+#include "money/credit.h"
+#include "money/recovery.h"
+#include "money/verdict.h"
 
 struct serve {
     struct service service;
@@ -28,6 +32,8 @@ struct serve {
     struct jetstream *jetstream;
     struct webhooks *webhooks;
     struct public_api public;
+    struct money money;
+    struct db_task *recovery;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -38,12 +44,6 @@ static bool check_url(const char *name, const char *url, struct error *error)
 
 static bool check_settings(const struct settings *settings, struct error *error)
 {
-    const char *ispb = settings->ispb != NULL ? settings->ispb : "";
-    if (strlen(ispb) != ISPB_LENGTH ||
-        strspn(ispb, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") != ISPB_LENGTH) {
-        return error_set(error, "LASTRO_ISPB must be your institution's ISPB: 8 digits or capital "
-                                "letters, leading zeros included");
-    }
     if (settings->database_url == NULL && settings->data == NULL) {
         return error_set(error, "no database: set DATABASE_URL, or give --data DIR for a private "
                                 "PostgreSQL");
@@ -77,6 +77,21 @@ static bool open_database(struct serve *serve, const struct settings *settings, 
            error_set(error, "%s; see %s/postgres.log", error->message, settings->data);
 }
 
+static bool bind_to_ledger(struct serve *serve, const struct settings *settings,
+                           struct error *error)
+{
+    struct service *service = &serve->service;
+    if (!gateway_driver_connect(service->driver, settings->connect_timeout_ms, error)) {
+        return false;
+    }
+    serve->money.bridge = bridge_open(&service->loop, service->gateway);
+    struct db *db = db_open(serve->url, "migration");
+    db_start(db, clock_monotonic_ns() + settings->database_start_timeout_ms * NS_PER_MS);
+    bool bound = binding_establish(&serve->money, db, error);
+    db_close(db);
+    return bound;
+}
+
 static const char *find_obstacle(void *relay)
 {
     return event_relay_has_database(relay) ? NULL : "the database is not answering";
@@ -86,7 +101,9 @@ static bool start_inbox(struct serve *serve, const struct settings *settings, st
 {
     serve->inbox = inbox_create(serve->pool, serve->relay, settings);
     inbox_add_handler(serve->inbox, &echo_handler);
-    serve->rail = (struct rail_route){serve->inbox, .deadline_ms = settings->database_deadline_ms};
+    credit_add_handlers(serve->inbox, &serve->money);
+    verdict_add_handlers(serve->inbox, &serve->money);
+    serve->rail = (struct rail_route){serve->inbox, .deadline_ms = settings->money_deadline_ms};
     rail_route_add(serve->service.routers[SERVICE_HTTP], &serve->rail);
     api_events_add_routes(serve->routes);
     if (settings->nats_url == NULL) {
@@ -134,6 +151,9 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     webhook_routes_add(serve->routes, serve->webhooks);
 
     event_relay_start(serve->relay);
+    serve->money.relay = serve->relay;
+    serve->recovery = recovery_start(serve->url, &serve->money);
+    money_routes_add_all(serve->routes, &serve->money);
     return start_inbox(serve, settings, error) && start_public(serve, settings, error);
 }
 
@@ -144,6 +164,12 @@ static void stop(struct serve *serve)
     public_api_stop(&serve->public);
     db_pool_stop(serve->pool);
     db_hurry();
+    if (serve->money.bridge != NULL) {
+        bridge_close(
+            serve->money.bridge); /* First, so that no task is left waiting for the loop. */
+        db_task_destroy(serve->recovery);
+        bridge_destroy(serve->money.bridge);
+    }
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);
     }
@@ -161,12 +187,13 @@ static void stop(struct serve *serve)
 
 static enum exit_code run(const struct settings *settings, struct error *error)
 {
-    if (!check_settings(settings, error)) {
+    struct serve serve = {0};
+    if (!money_configure(&serve.money, settings, error) || !check_settings(settings, error)) {
         return EXIT_FAILED;
     }
-    struct serve serve = {0};
     bool served = service_open(&serve.service, settings, error) &&
-                  open_database(&serve, settings, error) && start(&serve, settings, error) &&
+                  open_database(&serve, settings, error) &&
+                  bind_to_ledger(&serve, settings, error) && start(&serve, settings, error) &&
                   service_run(&serve.service, error);
     stop(&serve);
     return served || serve.service.stop_signals > 0 ? EXIT_OK : EXIT_FAILED;

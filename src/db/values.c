@@ -123,6 +123,11 @@ struct db_value db_value_encode(const struct db_value *value, uint64_t *scratch)
     return (struct db_value){value->type, .data = scratch, .size = size};
 }
 
+int db_column_count(const struct db_rows *rows)
+{
+    return PQnfields(rows->result);
+}
+
 bool db_is_null(const struct db_rows *rows, uint32_t row, int column)
 {
     ASSERT(row < rows->count && column < PQnfields(rows->result));

@@ -89,6 +89,7 @@ struct db_rows {
     uint32_t count; /* Rows returned, or changed by a statement that returns none. */
 };
 
+int db_column_count(const struct db_rows *rows);
 bool db_is_null(const struct db_rows *rows, uint32_t row, int column);
 
 /* smallint, integer or bigint; cast a numeric in SQL. These four give 0 for NULL. */

@@ -1,0 +1,56 @@
+#include "api/http/money/routes.h"
+
+void money_routes_add_all(struct worker_routes *routes, struct money *money)
+{
+    const struct money_routes all = {routes, money};
+    payment_routes_add(&all);
+    sandbox_routes_add(&all);
+    wallet_routes_add(&all);
+}
+
+void money_route_add(const struct money_routes *routes, struct worker_route route)
+{
+    route.context = routes->money;
+    if (route.deadline_ms == 0) {
+        route.deadline_ms = routes->money->settings->money_deadline_ms;
+    }
+    worker_routes_add(routes->routes, &route);
+}
+
+struct workplace money_workplace(struct db *db, struct worker_call **calls, uint32_t count)
+{
+    struct workplace workplace = {money_of(calls[0]), db, .answer_by_ns = calls[0]->deadline_ns};
+    for (uint32_t i = 1; i < count; i++) {
+        if (calls[i]->deadline_ns < workplace.answer_by_ns) {
+            workplace.answer_by_ns = calls[i]->deadline_ns;
+        }
+    }
+    return workplace;
+}
+
+u128 money_path_id(const struct worker_call *call)
+{
+    u128 id = 0;
+    return id_parse(worker_parameter(call, "id"), &id) ? id : 0;
+}
+
+void money_refuse(struct worker_call *call, const struct denial *denial)
+{
+    worker_refuse(call, denial->status, denial->code, "%s", denial->detail);
+    call->may_have_changed |= denial->is_uncertain;
+    if (denial->fact_name != NULL) {
+        worker_explain(call, json_pack("{s:s}", denial->fact_name, denial->fact));
+    }
+}
+
+void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand)
+{
+    if (errand->denial.code != NULL) {
+        money_refuse(call, &errand->denial);
+        return;
+    }
+    struct buffer text = {0};
+    payment_describe(&text, errand->payment, NULL);
+    buffer_append_text(&text, "\n");
+    worker_answer_bytes(call, http_status, "application/json", &text);
+}

@@ -1,0 +1,36 @@
+/* The money path over HTTP: one file for each resource, and what they share. */
+#pragma once
+
+#include "api/http/worker_route.h"
+#include "money/flow.h"
+
+struct money_routes {
+    struct worker_routes *routes;
+    struct money *money;
+};
+
+/* `money` must outlive the routes. */
+void money_routes_add_all(struct worker_routes *routes, struct money *money);
+
+void payment_routes_add(const struct money_routes *routes);
+void sandbox_routes_add(const struct money_routes *routes);
+void wallet_routes_add(const struct money_routes *routes);
+
+/* Adds it with `money` as its context and, unless it has its own, the money path's deadline. */
+void money_route_add(const struct money_routes *routes, struct worker_route route);
+
+static inline struct money *money_of(const struct worker_call *call)
+{
+    return call->route->context;
+}
+
+/* For one call, or for a batch. Release its arena afterwards. */
+struct workplace money_workplace(struct db *db, struct worker_call **calls, uint32_t count);
+
+/* The path's {id}. One that is malformed is zero, which names nothing. */
+u128 money_path_id(const struct worker_call *call);
+
+void money_refuse(struct worker_call *call, const struct denial *denial);
+
+/* The errand's denial, or else its payment. */
+void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand);

@@ -1,0 +1,19 @@
+#include "money/action.h"
+
+enum { REASON_CHARACTERS_MAX = 500 };
+
+bool action_read(struct action *action, const struct fields *fields, const char *principal)
+{
+    action->who = principal;
+    return fields_text(fields, "reason", REQUIRED, REASON_CHARACTERS_MAX, &action->why);
+}
+
+void action_record(struct db_transaction *transaction, const struct action *action, uint64_t now_ns,
+                   const char *name, const char *subject)
+{
+    DB_QUERY(
+        transaction, NULL,
+        "INSERT INTO lastro.actions (at, who, action, subject, why) VALUES ($1, $2, $3, $4, $5)",
+        DB_TIME(now_ns), DB_TEXT(action->who), DB_TEXT(name), DB_TEXT(subject),
+        DB_TEXT(action->why));
+}

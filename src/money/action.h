@@ -1,0 +1,16 @@
+/* The record of an operator's action, which commits with its effect. */
+#pragma once
+
+#include "money/fields.h"
+
+struct action {
+    const char *who; /* The principal. */
+    const char *why;
+};
+
+/* From the request's "reason", which must be given. */
+bool action_read(struct action *action, const struct fields *fields, const char *principal);
+
+/* `name` is such as "wallet.block". `subject`, such as the wallet's id, may be NULL. */
+void action_record(struct db_transaction *transaction, const struct action *action, uint64_t now_ns,
+                   const char *name, const char *subject);

@@ -1,0 +1,214 @@
+#include "money/credit.h"
+
+#include "base/memory.h"
+#include "brazil/calendar.h"
+#include "brazil/end_to_end.h"
+#include "money/fields.h"
+#include "money/ids.h"
+#include "money/posting.h"
+
+enum { CONTROL_NUMBER_LENGTH_MAX = 35, ECHOED_BYTES_MAX = 560 };
+
+struct credit {
+    struct errand errand;
+    const struct inbox_message *message;
+    enum payment_kind kind;
+    u128 id;
+    int64_t amount;
+    u128 account; /* Zero if the creditor's could not be read. */
+    const json_t *creditor;
+};
+
+static struct credit *credit_of(struct errand *errand)
+{
+    return CONTAINER_OF(errand, struct credit, errand);
+}
+
+static const char *text_of(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+/* STR's own control numbers start with three letters and the date. Any other has no time. */
+static bool read_control_number(const char *text, uint64_t *wall_ns)
+{
+    size_t length = strlen(text);
+    char date[DATE_TEXT_BYTES] = "";
+    int32_t day = 0;
+    if (length >= sizeof "STRyyyymmdd" - 1) {
+        snprintf(date, sizeof date, "%.4s-%.2s-%.2s", text + 3, text + 7, text + 9);
+    }
+    *wall_ns = date_parse(date, &day) ? sao_paulo_instant(day, 0) : 0;
+    return length <= CONTROL_NUMBER_LENGTH_MAX &&
+           strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz") == length;
+}
+
+static bool read_id(struct credit *credit, const struct fields *fields, const struct money *money)
+{
+    const char *rail_id = credit->message->id;
+    uint64_t wall_ns = 0;
+    if (credit->kind == PAYMENT_PIX && !end_to_end_parse(rail_id, END_TO_END_PAYMENT, &wall_ns)) {
+        return fields_refuse(fields, "end_to_end_id", "is not a well-formed EndToEndId");
+    }
+    if (credit->kind == PAYMENT_TED && !read_control_number(rail_id, &wall_ns)) {
+        return fields_refuse(fields, "control_number", "must be up to 35 letters and digits");
+    }
+    credit->id = id_derive(money->ledger, wall_ns, rail_id);
+    return true;
+}
+
+static u128 read_account(const json_t *creditor)
+{
+    const char *branch_text = text_of(creditor, "branch");
+    const char *number_text = text_of(creditor, "number");
+    char branch[BRANCH_BYTES];
+    char number[ACCOUNT_NUMBER_BYTES];
+    bool is_readable = branch_text != NULL && branch_read(branch_text, branch) == NULL &&
+                       number_text != NULL && account_number_read(number_text, number) == NULL;
+    return is_readable ? id_of_account(branch, number) : 0;
+}
+
+/* The money has settled, so nothing but its id and amount can keep it out of the books. */
+static bool read_credit(struct inbox_message *message, struct arena *arena, void *money)
+{
+    struct credit *credit = arena_allocate(arena, sizeof *credit);
+    *credit = (struct credit){.message = message,
+                              .kind = message->event[0] == 'p' ? PAYMENT_PIX : PAYMENT_TED};
+    message->state = &credit->errand;
+    struct fields fields = {message->json, "", &credit->errand.denial};
+    struct fields creditor = {.prefix = "creditor."};
+    if (!read_id(credit, &fields, money) ||
+        !fields_amount(&fields, "amount", REQUIRED, &credit->amount) ||
+        !fields_object(&fields, "creditor", &creditor)) {
+        return flow_fail_message(message, &credit->errand);
+    }
+    credit->creditor = creditor.object;
+    credit->account = read_account(creditor.object);
+    return true;
+}
+
+static json_t *copy_texts(const json_t *from, const char *const *names)
+{
+    json_t *copy = json_object();
+    for (; *names != NULL; names++) {
+        json_t *value = json_object_get(from, *names);
+        if (json_is_string(value) && json_string_length(value) <= ECHOED_BYTES_MAX) {
+            json_object_set_nocheck(copy, *names, value);
+        }
+    }
+    return copy;
+}
+
+static json_t *describe(const struct credit *credit)
+{
+    static const char *const own[] = {"description", "txid", "settled_at", NULL};
+    static const char *const party[] = {"ispb",   "branch", "number", "account_type",
+                                        "tax_id", "name",   NULL};
+    const json_t *message = credit->message->json;
+    json_t *details = copy_texts(message, own);
+    json_object_set_new_nocheck(details, "debtor",
+                                copy_texts(json_object_get(message, "debtor"), party));
+    json_object_set_new_nocheck(details, "creditor", copy_texts(credit->creditor, party));
+    return details;
+}
+
+/* Why the money cannot go to this wallet, or NULL. */
+static const char *find_obstacle(const struct wallet *wallet, const json_t *creditor)
+{
+    const char *ispb = text_of(creditor, "ispb");
+    const char *given_tax_id = text_of(creditor, "tax_id");
+    char tax_id[TAX_ID_BYTES];
+    if (wallet == NULL || (ispb != NULL && strcmp(ispb, wallet->ispb) != 0)) {
+        return "wallet_not_found";
+    }
+    if (given_tax_id != NULL &&
+        (tax_id_read_shape(given_tax_id, tax_id) != NULL || strcmp(tax_id, wallet->tax_id) != 0)) {
+        return "tax_id_mismatch";
+    }
+    return wallet->state == WALLET_ACTIVE    ? NULL
+           : wallet->state == WALLET_BLOCKED ? "wallet_blocked"
+                                             : "wallet_closed";
+}
+
+/* To the payment's wallet or, if it has none, to suspense. */
+static void add_legs(struct posting *posting, const struct money *money)
+{
+    struct payment *payment = posting->payment;
+    bool is_pix = payment->kind == PAYMENT_PIX;
+    const struct chart_rail *rail = is_pix ? &chart_pix : &chart_ted;
+    int64_t fee = fee_of(is_pix ? &money->fees.pix_in : &money->fees.ted_in, payment->amount);
+    payment->fee = payment->wallet == NULL ? 0 : fee < payment->amount ? fee : payment->amount;
+    posting_add(posting, rail->backing, payment->amount, LEG_SINGLE);
+    posting_add(posting, rail->from_rail, payment->amount, LEG_SINGLE);
+    posting_add(posting, payment->wallet != NULL ? rail->in : rail->suspense, payment->amount,
+                LEG_SINGLE);
+    posting_add(posting, rail->in_fee, payment->fee, LEG_SINGLE);
+    posting_add_splits(posting, &money->fees, payment->fee);
+    posting_add(posting, CODE_MIRROR_IN, money->settings->mirror_legs ? payment->amount : 0,
+                LEG_SINGLE);
+}
+
+void credit_divert_to_suspense(struct desk *desk, struct payment *payment)
+{
+    struct posting posting = {.payment = payment};
+    payment->wallet = NULL;
+    payment->reason = "ledger_refused";
+    add_legs(&posting, desk->money);
+    posting_reopen(desk, &posting, PAYMENT_SUSPENDED);
+}
+
+static void ask(struct desk *desk, struct errand *errand)
+{
+    desk_want(desk, DESK_PAYMENT_ID, credit_of(errand)->id);
+    desk_want(desk, DESK_WALLET_ACCOUNT, credit_of(errand)->account);
+}
+
+static void decide(struct desk *desk, struct errand *errand)
+{
+    const struct credit *credit = credit_of(errand);
+    errand->payment = desk_payment(desk, DESK_PAYMENT_ID, credit->id);
+    errand->is_repeat = errand->payment != NULL;
+    if (errand->is_repeat) {
+        return;
+    }
+    struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account);
+    struct payment *payment = desk_draft(desk, credit->id, credit->kind, credit->amount);
+    payment->inbound = true;
+    payment->rail_id = credit->message->id;
+    payment->digest = credit->account;
+    payment->reason = find_obstacle(wallet, credit->creditor);
+    payment->wallet = payment->reason == NULL ? wallet : NULL;
+    desk_set_details(desk, payment, describe(credit));
+
+    struct posting posting = {.payment = payment};
+    add_legs(&posting, desk->money);
+    posting_open(desk, &posting, payment->wallet != NULL ? PAYMENT_RECEIVED : PAYMENT_SUSPENDED,
+                 NULL);
+    errand->payment = payment;
+}
+
+/* Last, because the payment may have taken its amount from a chain that the ledger already had. */
+static void review(struct errand *errand)
+{
+    const struct credit *credit = credit_of(errand);
+    const struct payment *payment = errand->payment;
+    if (payment->amount != credit->amount || payment->digest != credit->account ||
+        payment->rail_id == NULL || strcmp(payment->rail_id, credit->message->id) != 0) {
+        deny(&errand->denial, 422, "conflicting_duplicate",
+             "a credit with this id and another amount or creditor has been made");
+    }
+}
+
+static bool apply(struct inbox_batch *batch, void *money)
+{
+    static const struct flow flow = {.ask = ask, .decide = decide, .review = review};
+    return flow_apply_messages(money, &flow, batch);
+}
+
+void credit_add_handlers(struct inbox *inbox, struct money *money)
+{
+    inbox_add_handler(
+        inbox, &(struct inbox_handler){"pix.credited", "end_to_end_id", read_credit, apply, money});
+    inbox_add_handler(inbox, &(struct inbox_handler){"ted.credited", "control_number", read_credit,
+                                                     apply, money});
+}

@@ -1,0 +1,34 @@
+#include "money/denial.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "events/catalogue.h"
+
+bool deny(struct denial *denial, int status, const char *code, const char *format, ...)
+{
+    *denial = (struct denial){.code = code, .status = status};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(denial->detail, sizeof denial->detail, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool deny_for_database(struct denial *denial, const struct db *db)
+{
+    const struct db_error *error = db_error(db);
+    bool is_uncertain = error->fault == DB_UNKNOWN;
+    deny(denial, error->fault == DB_REFUSED ? 500 : 503, catalogue_code_of(error), "%s%s",
+         is_uncertain ? "it may have been recorded, so repeat the same request with the same "
+                        "Idempotency-Key, and do not pay another way: "
+                      : "",
+         error->cause.message);
+    denial->is_uncertain = is_uncertain;
+    return false;
+}
+
+bool deny_for_ledger(struct denial *denial)
+{
+    return deny(denial, 503, "ledger_unavailable", "the ledger did not answer in time");
+}

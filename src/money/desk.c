@@ -1,0 +1,258 @@
+#include "money/desk.h"
+
+#include "base/assert.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "money/storage.h"
+
+struct alert {
+    const char *code, *detail;
+    char payment_id[UUID_TEXT_BYTES], wallet_id[UUID_TEXT_BYTES];
+};
+
+void desk_open(struct desk *desk, const struct money *money, struct db *db, struct arena *arena)
+{
+    *desk = (struct desk){.money = money, .db = db, .arena = arena, .transaction = db_begin(db)};
+}
+
+void desk_want(struct desk *desk, enum desk_index index, u128 value)
+{
+    if (value != 0 && index == DESK_WALLET_SERIAL) {
+        db_array_add_integer(&desk->wanted[index], (int64_t)value);
+    } else if (value != 0) {
+        db_array_add_id(&desk->wanted[index], value);
+    }
+}
+
+static void index_wallet(struct desk *desk, struct wallet *wallet)
+{
+    const u128 values[] = {[DESK_WALLET_SERIAL] = (u128)wallet->serial,
+                           [DESK_WALLET_ID] = wallet->id,
+                           [DESK_WALLET_ACCOUNT] = wallet->account,
+                           [DESK_WALLET_LEDGER_ACCOUNT] = wallet->ledger_account};
+    for (enum desk_index index = 0; index < DESK_PAYMENT_ID; index++) {
+        if (index == DESK_WALLET_SERIAL || desk->wanted[index].count > 0) {
+            map_put(&desk->found[index], desk->arena, values[index], wallet);
+        }
+    }
+}
+
+static void index_payment(struct desk *desk, struct payment *payment)
+{
+    map_put(&desk->found[DESK_PAYMENT_ID], desk->arena, payment->id, payment);
+    if (payment->key != 0) {
+        map_put(&desk->found[DESK_PAYMENT_KEY], desk->arena, payment->key, payment);
+    }
+}
+
+static void book_after(struct desk *desk, uint64_t wall_ns)
+{
+    desk->booked_ns = desk->booked_ns > wall_ns ? desk->booked_ns : wall_ns + 1000;
+}
+
+static void take_wallets(struct desk *desk, const struct db_rows *rows)
+{
+    desk->wallets = arena_allocate(desk->arena, rows->count * sizeof *desk->wallets);
+    desk->wallet_count = rows->count;
+    for (uint32_t row = 0; row < rows->count; row++) {
+        wallet_read(&desk->wallets[row], rows, row);
+        index_wallet(desk, &desk->wallets[row]);
+        book_after(desk, desk->wallets[row].booked_ns);
+    }
+}
+
+static bool take_payments(struct desk *desk, const struct db_rows *rows)
+{
+    struct payment *payments = arena_allocate(desk->arena, rows->count * sizeof *payments);
+    for (uint32_t row = 0; row < rows->count; row++) {
+        struct payment *payment = &payments[row];
+        int64_t serials[2];
+        payment_read(payment, rows, row, desk->arena, serials);
+        payment->wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[0]);
+        payment->other_wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[1]);
+        if ((payment->wallet == NULL && serials[0] != 0) ||
+            (payment->other_wallet == NULL && serials[1] != 0)) {
+            return false;
+        }
+        index_payment(desk, payment);
+    }
+    return true;
+}
+
+enum desk_lock_result desk_lock(struct desk *desk)
+{
+    struct db_array *wanted = desk->wanted;
+    struct db_rows books;
+    struct db_rows wallets;
+    struct db_rows payments;
+    DB_QUEUE(desk->transaction, &books, "SELECT * FROM lastro.open_desk()");
+    DB_QUEUE(desk->transaction, &wallets,
+             "SELECT * FROM lastro.lock_wallets($1, $2, $3, $4, $5, $6)",
+             DB_INTEGERS(&wanted[DESK_WALLET_SERIAL]), DB_UUIDS(&wanted[DESK_WALLET_ID]),
+             DB_UUIDS(&wanted[DESK_WALLET_ACCOUNT]), DB_UUIDS(&wanted[DESK_WALLET_LEDGER_ACCOUNT]),
+             DB_UUIDS(&wanted[DESK_PAYMENT_ID]), DB_UUIDS(&wanted[DESK_PAYMENT_KEY]));
+    /* A statement of its own, to see what those who held the wallets committed. */
+    if (!DB_QUERY(desk->transaction, &payments, "SELECT * FROM lastro.load_payments($1, $2)",
+                  DB_UUIDS(&wanted[DESK_PAYMENT_ID]), DB_UUIDS(&wanted[DESK_PAYMENT_KEY]))) {
+        return DESK_FAILED;
+    }
+    desk->now_ns = desk->booked_ns = money_now_ns(desk->money);
+    desk->halted = db_text(&books, 0, 0);
+    book_after(desk, db_time_ns(&books, 0, 1));
+    take_wallets(desk, &wallets);
+    return take_payments(desk, &payments) ? DESK_LOCKED : DESK_OVERTAKEN;
+}
+
+struct wallet *desk_wallet(const struct desk *desk, enum desk_index index, u128 value)
+{
+    ASSERT(index < DESK_PAYMENT_ID);
+    return map_find(&desk->found[index], value);
+}
+
+struct payment *desk_payment(const struct desk *desk, enum desk_index index, u128 value)
+{
+    ASSERT(index >= DESK_PAYMENT_ID);
+    return map_find(&desk->found[index], value);
+}
+
+struct payment *desk_draft(struct desk *desk, u128 id, enum payment_kind kind, int64_t amount)
+{
+    struct payment *payment = arena_allocate(desk->arena, sizeof *payment);
+    *payment = (struct payment){.id = id,
+                                .kind = kind,
+                                .amount = amount,
+                                .created_ns = desk->now_ns,
+                                .changed_ns = desk->now_ns,
+                                .details = "{}"};
+    return payment;
+}
+
+void desk_keep(struct desk *desk, struct payment *payment)
+{
+    if (!payment->is_kept) {
+        payment->is_kept = true;
+        buffer_append(&desk->kept, (const void *)&payment, sizeof(struct payment *));
+        index_payment(desk, payment);
+    }
+}
+
+void desk_move(struct desk *desk, struct payment *payment, enum payment_state state)
+{
+    ASSERT(payment_may_move(payment->state, state));
+    bool is_news = payment->state != PAYMENT_NEW || state != PAYMENT_PENDING;
+    payment->state = state;
+    payment->changed_ns = desk->now_ns;
+    payment->attempts = 0;
+    desk_keep(desk, payment);
+    desk->changes[payment->kind][state]++;
+    if (is_news) {
+        char event[64];
+        stpcpy(stpcpy(stpcpy(event, payment_kind_name(payment->kind)), "."),
+               payment_state_name(state));
+        desk_announce(desk, payment, event);
+    }
+}
+
+void desk_set_details(struct desk *desk, struct payment *payment, json_t *details)
+{
+    ASSERT(json_is_object(details));
+    desk->text.size = 0;
+    json_append(&desk->text, details);
+    json_decref(details);
+    payment->details = arena_copy_text(desk->arena, (char *)desk->text.data, desk->text.size);
+    payment->has_new_details = true;
+}
+
+void desk_add_details(struct desk *desk, struct payment *payment, json_t *members)
+{
+    json_t *details = json_loads(payment->details, 0, NULL);
+    ASSERT(json_object_update_new(details, members) == 0);
+    desk_set_details(desk, payment, details);
+}
+
+static void add_event(struct desk *desk, const char *event, u128 subject)
+{
+    char key[UUID_TEXT_BYTES];
+    id_to_text(subject, key);
+    outbox_add(&desk->events, event, key, desk->text.data, desk->text.size);
+}
+
+static void add_json_event(struct desk *desk, const char *event, u128 subject, json_t *members)
+{
+    json_t *payload = json_pack("{s:s}", "event", event);
+    ASSERT(json_object_update_new(payload, members) == 0);
+    desk->text.size = 0;
+    json_append(&desk->text, payload);
+    json_decref(payload);
+    add_event(desk, event, subject);
+}
+
+void desk_announce(struct desk *desk, const struct payment *payment, const char *event)
+{
+    desk->text.size = 0;
+    payment_describe(&desk->text, payment, event);
+    add_event(desk, event, payment->id);
+}
+
+void desk_announce_wallet(struct desk *desk, const struct wallet *wallet, const char *event)
+{
+    struct wallet saved = *wallet;
+    saved.version += wallet->is_changed;
+    add_json_event(desk, event, wallet->id, wallet_describe(&saved, desk->money->ledger));
+}
+
+void desk_alert(struct desk *desk, const char *code, const char *detail,
+                const struct payment *payment, const struct wallet *wallet)
+{
+    struct alert alert = {.code = code, .detail = detail};
+    u128 subject = 0;
+    if (wallet != NULL) {
+        subject = wallet->id;
+        id_to_text(subject, alert.wallet_id);
+    }
+    if (payment != NULL) {
+        subject = payment->id;
+        id_to_text(subject, alert.payment_id);
+    }
+    buffer_append(&desk->alerts, &alert, sizeof alert);
+    add_json_event(desk, "alert.raised", subject,
+                   json_pack("{s:s, s:s, s:s*, s:s*}", "code", code, "detail", detail, "payment_id",
+                             payment != NULL ? alert.payment_id : NULL, "wallet_id",
+                             wallet != NULL ? alert.wallet_id : NULL));
+}
+
+static void report(const struct desk *desk)
+{
+    const struct alert *alerts = (const void *)desk->alerts.data;
+    for (size_t i = 0; i < desk->alerts.size / sizeof *alerts; i++) {
+        LOG(LOG_ERROR, "money_alert", LOG_TEXT("code", alerts[i].code),
+            LOG_TEXT("detail", alerts[i].detail), LOG_TEXT("payment_id", alerts[i].payment_id),
+            LOG_TEXT("wallet_id", alerts[i].wallet_id));
+        metric_add(money_alert_count(alerts[i].code), 1);
+    }
+    for (enum payment_kind kind = 0; kind < PAYMENT_KIND_COUNT; kind++) {
+        for (enum payment_state state = 1; state < PAYMENT_STATE_COUNT; state++) {
+            if (desk->changes[kind][state] > 0) {
+                metric_add(desk->money->changes[kind][state], desk->changes[kind][state]);
+            }
+        }
+    }
+}
+
+bool desk_commit(struct desk *desk)
+{
+    storage_queue(desk);
+    outbox_append(desk->transaction, desk->money->relay, &desk->events);
+    bool committed = db_commit(desk->transaction);
+    if (committed) {
+        report(desk);
+    }
+    for (enum desk_index index = 0; index < DESK_INDEX_COUNT; index++) {
+        db_array_release(&desk->wanted[index]);
+    }
+    buffer_release(&desk->kept);
+    buffer_release(&desk->text);
+    buffer_release(&desk->alerts);
+    return committed;
+}

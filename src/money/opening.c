@@ -1,0 +1,192 @@
+#include "money/opening.h"
+
+#include <sodium.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "money/ids.h"
+#include "money/routing.h"
+
+/* A wallet whose number is taken tries another. */
+enum { NUMBER_TRIES_MAX = 8 };
+
+/* Twelve digits, which a TED can carry. */
+#define NUMBER_FIRST UINT64_C(100000000000)
+#define NUMBER_COUNT UINT64_C(900000000000)
+
+static struct opening *opening_of(struct errand *errand)
+{
+    return CONTAINER_OF(errand, struct opening, errand);
+}
+
+u128 opening_id(const struct money *money, u128 key)
+{
+    char text[UUID_TEXT_BYTES];
+    id_to_text(key, text);
+    return id_hash(money->identity, text);
+}
+
+bool opening_read(struct opening *opening, const struct money *money, const json_t *body,
+                  const char *principal, const char *idempotency_key)
+{
+    struct fields fields = {body, "", &opening->errand.denial};
+    struct fields holder = {.prefix = "holder."};
+    u128 key = 0;
+    if (idempotency_key == NULL) {
+        randombytes_buf(&key, sizeof key);
+    } else if (!fields_idempotency_key(principal, idempotency_key, &key, fields.denial)) {
+        return false;
+    }
+    opening->id = opening_id(money, key);
+    opening->digest = json_digest(body);
+    opening->verified = true;
+    return fields_allow(&fields, "holder ispb verified") &&
+           fields_object(&fields, "holder", &holder) && fields_allow(&holder, "name tax_id") &&
+           fields_text(&holder, "name", REQUIRED, NAME_CHARACTERS_MAX, &opening->name) &&
+           fields_wire_form(&holder, "tax_id", REQUIRED, tax_id_read, opening->tax_id) &&
+           fields_wire_form(&fields, "ispb", OPTIONAL, ispb_read, opening->ispb) &&
+           fields_boolean(&fields, "verified", &opening->verified);
+}
+
+static void ask(struct desk *desk, struct errand *errand)
+{
+    opening_of(errand)->wallet = NULL;
+    desk_want(desk, DESK_WALLET_ID, opening_of(errand)->id);
+}
+
+static void check(struct desk *desk, struct errand *errand)
+{
+    struct opening *opening = opening_of(errand);
+    opening->wallet = desk_wallet(desk, DESK_WALLET_ID, opening->id);
+    errand->is_repeat = opening->wallet != NULL;
+    if (errand->is_repeat && opening->wallet->digest != opening->digest) {
+        deny(&errand->denial, 409, "idempotency_conflict",
+             "this Idempotency-Key was used for another request");
+    } else if (!errand->is_repeat && opening->ispb[0] != '\0' &&
+               !routing_is_ours(desk, opening->ispb)) {
+        deny(&errand->denial, 422, "unknown_participant", "%s is not a registered participant",
+             opening->ispb);
+    }
+}
+
+/* Moves those that have neither a wallet nor a denial to the front, and counts them. */
+static uint32_t gather_unopened(struct errand **errands, uint32_t count)
+{
+    uint32_t unopened = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (errands[i]->denial.code == NULL && opening_of(errands[i])->wallet == NULL) {
+            errands[unopened++] = errands[i];
+        }
+    }
+    return unopened;
+}
+
+static void create_accounts(struct workplace *workplace, struct errand **errands, uint32_t count)
+{
+    struct arena *arena = &workplace->arena;
+    struct ledger_account *accounts = arena_allocate(arena, count * sizeof *accounts);
+    struct gateway_create_result *results = arena_allocate(arena, count * sizeof *results);
+    for (uint32_t i = 0; i < count; i++) {
+        u128 id = opening_of(errands[i])->id;
+        accounts[i] = (struct ledger_account){.id = id_of_ledger_account(id),
+                                              .user_data_128 = id,
+                                              .ledger = workplace->money->ledger,
+                                              .code = WALLET_ACCOUNT_CODE,
+                                              .flags = ACCOUNT_DEBITS_MUST_NOT_EXCEED_CREDITS};
+    }
+    bridge_create(workplace->money->bridge, LEDGER_CREATE_ACCOUNTS, accounts, count, results,
+                  money_terms(workplace->db));
+    for (uint32_t i = 0; i < count; i++) {
+        if (results[i].outcome == GATEWAY_UNKNOWN) {
+            deny_for_ledger(&errands[i]->denial);
+        } else if (results[i].outcome == GATEWAY_FAILED) {
+            deny(&errands[i]->denial, 500, "ledger_refused",
+                 "the ledger refused the wallet's account: %s", results[i].reason);
+        }
+    }
+}
+
+static void make_number(u128 id, unsigned try, char number[static U128_TEXT_BYTES])
+{
+    u128_format(NUMBER_FIRST + (id >> (8 * try + 1)) % NUMBER_COUNT, number);
+}
+
+static void insert(struct desk *desk, struct errand **errands, uint32_t count, unsigned try,
+                   struct db_rows *stored)
+{
+    const struct settings *settings = desk->money->settings;
+    struct {
+        struct db_array ids, ledger_accounts, accounts, digests, verified;
+        struct db_array ispbs, branches, numbers, names, tax_ids;
+    } of = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        const struct opening *opening = opening_of(errands[i]);
+        char number[U128_TEXT_BYTES];
+        make_number(opening->id, try, number);
+        db_array_add_id(&of.ids, opening->id);
+        db_array_add_id(&of.ledger_accounts, id_of_ledger_account(opening->id));
+        db_array_add_id(&of.accounts, id_of_account(settings->wallet_branch, number));
+        db_array_add_id(&of.digests, opening->digest);
+        db_array_add_boolean(&of.verified, opening->verified);
+        db_array_add_text(&of.ispbs, opening->ispb[0] != '\0' ? opening->ispb : settings->ispb);
+        db_array_add_text(&of.branches, settings->wallet_branch);
+        db_array_add_text(&of.numbers, number);
+        db_array_add_text(&of.names, opening->name);
+        db_array_add_text(&of.tax_ids, opening->tax_id);
+    }
+    DB_QUERY(desk->transaction, stored,
+             "SELECT * FROM lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+             DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids), DB_UUIDS(&of.ledger_accounts),
+             DB_UUIDS(&of.accounts), DB_UUIDS(&of.digests), DB_BOOLEANS(&of.verified),
+             DB_TEXTS(&of.ispbs), DB_TEXTS(&of.branches), DB_TEXTS(&of.numbers),
+             DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
+    DB_RELEASE_COLUMNS(of);
+}
+
+/* One whose id or number was taken is left unopened. */
+static void record(struct workplace *workplace, struct errand **errands, uint32_t count,
+                   unsigned try)
+{
+    struct desk desk;
+    struct db_rows stored;
+    struct map by_id = {0};
+    desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
+    insert(&desk, errands, count, try, &stored);
+    for (uint32_t row = 0; row < stored.count; row++) {
+        struct wallet *wallet = arena_allocate(desk.arena, sizeof *wallet);
+        wallet_read(wallet, &stored, row);
+        map_put(&by_id, desk.arena, wallet->id, wallet);
+        desk_announce_wallet(&desk, wallet, "wallet.opened");
+    }
+    bool committed = desk_commit(&desk);
+    for (uint32_t i = 0; i < count; i++) {
+        struct opening *opening = opening_of(errands[i]);
+        struct wallet *wallet = map_find(&by_id, opening->id);
+        if (!committed) {
+            deny_for_database(&errands[i]->denial, workplace->db);
+        } else if (wallet != NULL && wallet->digest == opening->digest) {
+            opening->wallet = wallet;
+        }
+    }
+}
+
+void opening_run(struct workplace *workplace, struct errand **errands, uint32_t count)
+{
+    static const struct flow checking = {.ask = ask, .decide = check};
+    size_t size = count * sizeof(struct errand *);
+    struct errand **left = arena_allocate(&workplace->arena, size);
+    memcpy((void *)left, (const void *)errands, size);
+    for (unsigned try = 0; try < NUMBER_TRIES_MAX && count > 0; try++) {
+        flow_transact(workplace, &checking, left, count);
+        count = gather_unopened(left, count);
+        create_accounts(workplace, left, count);
+        count = gather_unopened(left, count);
+        if (count > 0) {
+            record(workplace, left, count, try);
+        }
+        count = gather_unopened(left, count);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        deny(&left[i]->denial, 409, "account_taken", "no free number was found for the wallet");
+    }
+}

@@ -1,0 +1,30 @@
+/* Opening wallets, a batch at a time: the ledger's account first, then the record and its event.
+ * A wallet's id, number and ledger account all derive from its request's key, so a repeat finds the
+ * same ones, even in a restored database. An account left without a record is empty and harmless.
+ */
+#pragma once
+
+#include "money/fields.h"
+#include "money/flow.h"
+
+struct opening {
+    struct errand errand;
+    u128 id, digest;
+    const char *name;
+    char tax_id[TAX_ID_BYTES];
+    char ispb[ISPB_BYTES];
+    bool verified;
+
+    struct wallet *wallet; /* Unless it is denied. */
+};
+
+/* The id of the wallet that this key, which is a hash, opens. */
+u128 opening_id(const struct money *money, u128 key);
+
+/* Fills a zeroed opening from a request, or denies its errand. The body must outlive it. Without an
+ * Idempotency-Key, each call opens another wallet. */
+bool opening_read(struct opening *opening, const struct money *money, const json_t *body,
+                  const char *principal, const char *idempotency_key);
+
+/* Takes the errands of openings. */
+void opening_run(struct workplace *workplace, struct errand **errands, uint32_t count);

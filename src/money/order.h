@@ -1,0 +1,22 @@
+/* A caller's request for a payment: reading it, and the flow that takes it in. */
+#pragma once
+
+#include "money/outbound.h"
+
+struct order {
+    struct errand errand;
+    u128 key, digest;
+    enum payment_kind kind;
+    u128 wallet_id;
+    int64_t amount;
+    struct party creditor;
+    u128 creditor_wallet_id; /* Instead of the creditor's account, for an internal payment. */
+    const char *description;
+};
+
+/* Fills a zeroed order, or denies its errand. The body must outlive it. */
+bool order_read(struct order *order, const json_t *body, const char *principal,
+                const char *idempotency_key);
+
+/* A payment that the ledger has refused for good is denied, though it is recorded. */
+extern const struct flow order_flow;

@@ -1,0 +1,167 @@
+#include "money/outbound.h"
+
+#include "base/clock.h"
+#include "brazil/calendar.h"
+#include "brazil/end_to_end.h"
+#include "money/hours.h"
+#include "money/posting.h"
+#include "money/routing.h"
+
+static const struct chart_rail *rail_of(const struct payment *payment)
+{
+    return payment->kind == PAYMENT_PIX ? &chart_pix : &chart_ted;
+}
+
+bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial)
+{
+    if (wallet == NULL) {
+        return deny(denial, 404, "wallet_not_found", "there is no such wallet");
+    }
+    return wallet->state == WALLET_ACTIVE ||
+           deny(denial, 422, wallet->state == WALLET_BLOCKED ? "wallet_blocked" : "wallet_closed",
+                "the wallet is %s", wallet_state_name(wallet->state));
+}
+
+static bool differs(const char *given, const char *known)
+{
+    return given[0] != '\0' && strcmp(given, known) != 0;
+}
+
+static bool check_own_creditor(const struct payment *payment, const struct party *creditor,
+                               struct denial *denial)
+{
+    const struct wallet *other = payment->other_wallet;
+    if (other == NULL || (creditor != NULL && differs(creditor->ispb, other->ispb))) {
+        return deny(denial, 422, "creditor_not_found", "the creditor is not one of our wallets");
+    }
+    if (creditor != NULL && differs(creditor->tax_id, other->tax_id)) {
+        return deny(denial, 422, "creditor_mismatch", "creditor.tax_id is not that of the holder");
+    }
+    if (other == payment->wallet) {
+        return deny(denial, 422, "same_wallet", "a wallet cannot pay itself");
+    }
+    return other->state == WALLET_ACTIVE ||
+           deny(denial, 422, "creditor_unavailable", "the creditor's wallet cannot receive");
+}
+
+/* The rail refuses a payment between two accounts of one institution or settler. */
+static bool plan_inside(struct desk *desk, struct posting *posting, const struct party *creditor,
+                        json_t *details, struct denial *denial)
+{
+    struct payment *payment = posting->payment;
+    if (creditor != NULL && payment->other_wallet == NULL) {
+        payment->other_wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, party_account(creditor));
+    }
+    if (!check_own_creditor(payment, creditor, denial)) {
+        return false;
+    }
+    json_object_set_new(details, "creditor", wallet_as_party(payment->other_wallet));
+    posting_add(posting, CODE_INTERNAL, payment->amount, LEG_SINGLE);
+    return true;
+}
+
+static bool check_hours(struct desk *desk, struct denial *denial)
+{
+    uint64_t next_ns = hours_next_for_ted(desk, desk->now_ns);
+    if (next_ns == desk->now_ns) {
+        return true;
+    }
+    char date[DATE_TEXT_BYTES];
+    int32_t minute = sao_paulo_minute(next_ns);
+    date_format(sao_paulo_day(next_ns), date);
+    deny(denial, 422, "outside_ted_hours", "the next TED can go on %s at %02d:%02d in São Paulo",
+         date, minute / 60, minute % 60);
+    denial->fact_name = "next_available_at";
+    instant_format(next_ns, denial->fact);
+    return false;
+}
+
+static bool plan_for_rail(struct desk *desk, struct posting *posting, const struct party *creditor,
+                          json_t *details, struct denial *denial)
+{
+    struct payment *payment = posting->payment;
+    const struct fees *fees = &desk->money->fees;
+    const char *sender = routing_find_sender(desk, payment->wallet->ispb);
+    if (sender == NULL) {
+        return deny(denial, 422, "sender_ispb_unresolvable",
+                    "the wallet's participant, %s, is not active or has no settler that is",
+                    payment->wallet->ispb);
+    }
+    if (!payment->wallet->verified) {
+        return deny(denial, 422, "wallet_not_verified",
+                    "the wallet cannot pay other institutions until its holder is verified");
+    }
+    if (payment->kind == PAYMENT_TED && !check_hours(desk, denial)) {
+        return false;
+    }
+    json_object_set_new(details, "creditor", party_describe(creditor));
+    json_object_set_new(details, "sender_ispb", json_string(sender));
+    payment->fee =
+        fee_of(payment->kind == PAYMENT_PIX ? &fees->pix_out : &fees->ted_out, payment->amount);
+    posting_add(posting, rail_of(payment)->out, payment->amount, LEG_HOLD);
+    posting_add(posting, rail_of(payment)->out_fee, payment->fee, LEG_HOLD);
+    return true;
+}
+
+static void name_for_spi(struct desk *desk, struct payment *payment)
+{
+    char *text = arena_allocate(desk->arena, END_TO_END_BYTES);
+    end_to_end_make(END_TO_END_PAYMENT, payment->wallet->ispb, desk->now_ns,
+                    (uint64_t)(payment->id >> 8), text);
+    payment->rail_id = text;
+}
+
+bool outbound_send(struct desk *desk, struct payment *payment, const struct party *creditor,
+                   json_t *details, struct denial *denial)
+{
+    const struct payment before = *payment;
+    struct posting posting = {.payment = payment};
+    bool is_inside = payment->kind == PAYMENT_INTERNAL || payment->other_wallet != NULL ||
+                     routing_is_ours(desk, creditor->ispb);
+    bool sent =
+        outbound_check_wallet(payment->wallet, denial) &&
+        (is_inside ? plan_inside : plan_for_rail)(desk, &posting, creditor, details, denial);
+    if (sent) {
+        if (payment->kind == PAYMENT_PIX && payment->rail_id == NULL) {
+            name_for_spi(desk, payment);
+        }
+        json_object_set_new(details, "debtor", wallet_as_party(payment->wallet));
+        desk_set_details(desk, payment, json_incref(details));
+        sent =
+            posting_open(desk, &posting, is_inside ? PAYMENT_SETTLED : PAYMENT_PROCESSING, denial);
+    }
+    if (!sent) {
+        *payment = before;
+    }
+    json_decref(details);
+    return sent;
+}
+
+void outbound_ask_rail(struct desk *desk, struct payment *payment)
+{
+    payment->due_ns = desk->now_ns + desk->money->settings->rail_inquiry_ms * NS_PER_MS;
+    desk_announce(desk, payment,
+                  payment->kind == PAYMENT_PIX ? "payment_request" : "transfer_request");
+}
+
+void outbound_settle(struct desk *desk, struct payment *payment)
+{
+    const struct money *money = desk->money;
+    struct posting posting = {.payment = payment};
+    posting_end_holds(&posting, LEG_POST);
+    posting_add(&posting, rail_of(payment)->to_rail, payment->amount, LEG_SINGLE);
+    posting_add(&posting, rail_of(payment)->unbacking, payment->amount, LEG_SINGLE);
+    posting_add_splits(&posting, &money->fees, payment->fee);
+    posting_add(&posting, CODE_MIRROR_OUT, money->settings->mirror_legs ? payment->amount : 0,
+                LEG_SINGLE);
+    payment->reason = NULL;
+    posting_resolve(desk, &posting, PAYMENT_SETTLED, NULL);
+}
+
+void outbound_release(struct desk *desk, struct payment *payment, const char *reason)
+{
+    struct posting posting = {.payment = payment};
+    posting_end_holds(&posting, LEG_VOID);
+    payment->reason = reason;
+    posting_resolve(desk, &posting, PAYMENT_FAILED, NULL);
+}

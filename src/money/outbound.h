@@ -1,0 +1,22 @@
+/* The one path that every payment out of a wallet takes, whatever its origin: its checks, its hold,
+ * the request to the rail, and its end on the rail's verdict. */
+#pragma once
+
+#include "money/flow.h"
+#include "money/party.h"
+
+/* Sends a payment that has its wallet, and whose creditor's account was wanted from the desk: or
+ * that has its `other_wallet`, and then `creditor` may be NULL. It becomes `pending`, with these
+ * details and those of the sending. If it is denied, nothing has changed. Takes the reference. */
+bool outbound_send(struct desk *desk, struct payment *payment, const struct party *creditor,
+                   json_t *details, struct denial *denial);
+
+/* Once its hold is in the ledger: the request, and the wait for a verdict. */
+void outbound_ask_rail(struct desk *desk, struct payment *payment);
+
+/* For a payment that holds its money and is not in flight. `reason` is static. */
+void outbound_settle(struct desk *desk, struct payment *payment);
+void outbound_release(struct desk *desk, struct payment *payment, const char *reason);
+
+/* That the wallet exists and may be debited. */
+bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial);

@@ -48,14 +48,18 @@ static bool is_lasting(uint32_t status)
 
 static void judge(struct clearing *clearing, const struct gateway_create_result *results)
 {
+    uint32_t count = posting_count_transfers(clearing->sent);
+    if (count == 0) {
+        clearing->proof = APPLIED;
+        return;
+    }
     clearing->timestamp = results[0].timestamp;
     if (results[0].outcome != GATEWAY_FAILED) {
         clearing->proof = results[0].outcome == GATEWAY_UNKNOWN ? PROVES_NOTHING : APPLIED;
         return;
     }
     uint32_t broken = 0;
-    while (broken + 1 < clearing->sent->leg_count &&
-           results[broken].status == TRANSFER_LINKED_EVENT_FAILED) {
+    while (broken + 1 < count && results[broken].status == TRANSFER_LINKED_EVENT_FAILED) {
         broken++;
     }
     clearing->status = results[broken].status;
@@ -82,17 +86,17 @@ static void send_chains(struct workplace *workplace, struct clearing *clearings,
 {
     uint32_t leg_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        leg_count += clearings[i].sent->leg_count;
+        leg_count += posting_count_transfers(clearings[i].sent);
     }
     struct arena *arena = &workplace->arena;
     struct ledger_transfer *transfers = arena_allocate(arena, leg_count * sizeof *transfers);
     struct gateway_create_result *results = arena_allocate(arena, leg_count * sizeof *results);
-    for (uint32_t i = 0, at = 0; i < count; at += clearings[i++].sent->leg_count) {
+    for (uint32_t i = 0, at = 0; i < count; at += posting_count_transfers(clearings[i++].sent)) {
         posting_write_transfers(workplace->money->ledger, clearings[i].sent, transfers + at);
     }
     bridge_create(workplace->money->bridge, LEDGER_CREATE_TRANSFERS, transfers, leg_count, results,
                   terms_of(workplace));
-    for (uint32_t i = 0, at = 0; i < count; at += clearings[i++].sent->leg_count) {
+    for (uint32_t i = 0, at = 0; i < count; at += posting_count_transfers(clearings[i++].sent)) {
         judge(&clearings[i], results + at);
     }
 }

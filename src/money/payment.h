@@ -35,8 +35,10 @@ enum payment_kind { PAYMENT_KINDS(PAYMENT_CONSTANT) PAYMENT_KIND_COUNT };
 enum payment_state { PAYMENT_STATES(PAYMENT_CONSTANT) PAYMENT_STATE_COUNT };
 /* clang-format on */
 
-/* A post or a void always takes the whole of its hold. lastro.legs lists these in order. */
-enum leg_mode { LEG_SINGLE, LEG_HOLD, LEG_POST, LEG_VOID };
+/* A post or a void always takes the whole of its hold. lastro.legs lists these in order.
+ * A noted leg tells the records what the ledger already shows, through transfers that are not ours:
+ * it is booked, never sent and never refused by the guard. Such legs come last in a chain. */
+enum leg_mode { LEG_SINGLE, LEG_HOLD, LEG_POST, LEG_VOID, LEG_NOTED };
 
 struct leg {
     int64_t debit, credit; /* A wallet's serial, or an enum chart_account. */

@@ -30,6 +30,8 @@ static struct wallet *wallet_of(const struct payment *payment, int64_t account)
 static void append(struct posting *posting, struct leg leg)
 {
     ASSERT(posting->count < POSTING_LEGS_MAX && leg.amount > 0 && leg.debit != leg.credit);
+    ASSERT(leg.mode == LEG_NOTED || posting->count == 0 ||
+           posting->legs[posting->count - 1].mode != LEG_NOTED);
     posting->legs[posting->count++] = leg;
 }
 
@@ -70,7 +72,8 @@ static int64_t measure_need(const struct leg *legs, uint32_t count, const struct
 {
     int64_t level = 0;
     int64_t lowest = 0;
-    for (const struct leg *leg = legs; wallet != NULL && leg < legs + count; leg++) {
+    for (const struct leg *leg = legs;
+         wallet != NULL && leg < legs + count && leg->mode != LEG_NOTED; leg++) {
         if (leg->debit == wallet->serial && leg->mode != LEG_POST) {
             level += leg->mode == LEG_VOID ? leg->amount : -leg->amount;
         } else if (leg->credit == wallet->serial && leg->mode != LEG_HOLD &&
@@ -186,7 +189,7 @@ void posting_book(struct desk *desk, struct payment *payment, uint64_t ledger_ti
     for (uint32_t i = 0; i < payment->leg_count; i++) {
         struct leg leg = payment->legs[i];
         struct wallet *debtor = wallet_of(payment, leg.debit);
-        if (debtor != NULL && leg.mode != LEG_SINGLE) {
+        if (debtor != NULL && leg.mode != LEG_SINGLE && leg.mode != LEG_NOTED) {
             debtor->reserved += leg.mode == LEG_HOLD ? leg.amount : -leg.amount;
             debtor->is_changed = true;
         }
@@ -206,13 +209,23 @@ static u128 ledger_id_of(uint32_t ledger, const struct payment *payment, int64_t
                        : wallet_of(payment, account)->ledger_account;
 }
 
+uint32_t posting_count_transfers(const struct payment *payment)
+{
+    uint32_t count = 0;
+    while (count < payment->leg_count && payment->legs[count].mode != LEG_NOTED) {
+        count++;
+    }
+    return count;
+}
+
 void posting_write_transfers(uint32_t ledger, const struct payment *payment,
                              struct ledger_transfer *transfers)
 {
     static const uint16_t flags[] = {[LEG_HOLD] = TRANSFER_PENDING,
                                      [LEG_POST] = TRANSFER_POST_PENDING_TRANSFER,
                                      [LEG_VOID] = TRANSFER_VOID_PENDING_TRANSFER};
-    for (uint32_t i = 0; i < payment->leg_count; i++) {
+    uint32_t count = posting_count_transfers(payment);
+    for (uint32_t i = 0; i < count; i++) {
         const struct leg *leg = &payment->legs[i];
         bool ends_hold = leg->mode == LEG_POST || leg->mode == LEG_VOID;
         transfers[i] = (struct ledger_transfer){
@@ -225,8 +238,7 @@ void posting_write_transfers(uint32_t ledger, const struct payment *payment,
             .user_data_128 = leg->slot == POSTING_OPENING_SLOT ? payment->key : 0,
             .ledger = ledger,
             .code = leg->code,
-            .flags =
-                (uint16_t)(flags[leg->mode] | (i + 1 < payment->leg_count ? TRANSFER_LINKED : 0)),
+            .flags = (uint16_t)(flags[leg->mode] | (i + 1 < count ? TRANSFER_LINKED : 0)),
         };
     }
 }

@@ -23,7 +23,7 @@ struct posting {
     uint32_t count;
 };
 
-/* Adds a leg of the chart, as a LEG_SINGLE or a LEG_HOLD, unless the amount is zero. */
+/* Adds a leg of the chart, as a LEG_SINGLE, LEG_HOLD or LEG_NOTED, unless the amount is zero. */
 void posting_add(struct posting *posting, enum chart_code code, int64_t amount, enum leg_mode mode);
 
 /* Adds the shares of a fee that has reached the fees account. */
@@ -50,6 +50,7 @@ void posting_reopen(struct desk *desk, struct posting *posting, enum payment_sta
  * with only its open holds. */
 void posting_book(struct desk *desk, struct payment *payment, uint64_t ledger_timestamp);
 
-/* Writes the ledger's record for each of the payment's legs. */
+/* The ledger's record for each of the payment's legs that is not noted. */
+uint32_t posting_count_transfers(const struct payment *payment);
 void posting_write_transfers(uint32_t ledger, const struct payment *payment,
                              struct ledger_transfer *transfers);

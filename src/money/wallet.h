@@ -17,6 +17,7 @@ struct wallet {
     int64_t settled, reserved, withheld, in_flight;
     int64_t version;
     uint64_t booked_ns, created_ns;
+    uint64_t cut_over;
     bool verified; /* The operator vouches for its holder, so it may pay other institutions. */
     enum wallet_state state;
     const char *ispb, *branch, *number, *name, *tax_id;

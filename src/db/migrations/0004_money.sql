@@ -34,6 +34,8 @@ CREATE TABLE lastro.wallets (
     version bigint NOT NULL DEFAULT 1,
     booked_at timestamptz NOT NULL DEFAULT 'epoch',                 -- Of its latest entry.
     created_at timestamptz NOT NULL,
+    -- For an adopted account, a ledger timestamp: its transfers up to then have no record. Else 0.
+    cut_over bigint NOT NULL DEFAULT 0,
     digest uuid,  -- Of the request that opened it.
     verified boolean NOT NULL,
     state text NOT NULL DEFAULT 'active',
@@ -88,7 +90,7 @@ CREATE TABLE lastro.postings (
     id uuid PRIMARY KEY,  -- Of its first leg.
     payment uuid NOT NULL,
     booked_at timestamptz NOT NULL,
-    ledger_timestamp bigint NOT NULL,  -- Of its first leg.
+    ledger_timestamp bigint NOT NULL,  -- Of its first leg, or 0 if that is only noted.
     -- Four numbers a leg, which lastro.legs spells out. An account is a wallet's serial or, if it
     -- is negative, one of the institution's own.
     legs bigint[] NOT NULL
@@ -98,7 +100,7 @@ CREATE INDEX postings_by_time ON lastro.postings (booked_at);
 CREATE VIEW lastro.legs AS
 SELECT id AS posting, payment, booked_at, ledger_timestamp, at / 4 AS place,
        legs[at] & 65535 AS code,
-       (ARRAY['single', 'hold', 'post', 'void'])[(legs[at] >> 16 & 255) + 1] AS mode,
+       (ARRAY['single', 'hold', 'post', 'void', 'noted'])[(legs[at] >> 16 & 255) + 1] AS mode,
        legs[at] >> 24 & 255 AS slot, legs[at] >> 32 & 255 AS hold_slot,
        legs[at + 1] AS debit, legs[at + 2] AS credit, legs[at + 3] AS amount
 FROM lastro.postings, generate_series(1, cardinality(legs), 4) AS at;

@@ -118,6 +118,7 @@ static bool start_public(struct serve *serve, const struct settings *settings, s
     struct service *service = &serve->service;
     serve->public = (struct public_api){
         .settings = settings,
+        .money = &serve->money,
         .operator_router = service->routers[SERVICE_HTTP],
         .operator_routes = serve->routes,
         .router = service_has_public(service) ? service->routers[SERVICE_PUBLIC] : NULL,

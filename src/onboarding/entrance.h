@@ -6,10 +6,10 @@
  * Everything here is for the loop thread. */
 #pragma once
 
-#include "brazil/identity.h"
+#include "money/fields.h"
 #include "onboarding/hasher.h"
 
-enum { USER_NAME_BYTES = 561 };
+enum { USER_NAME_BYTES = 4 * NAME_CHARACTERS_MAX + 1 };
 
 enum entry_end {
     ENTRY_ENTERED,

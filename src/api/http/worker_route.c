@@ -132,6 +132,11 @@ void worker_answer(struct worker_call *call, int http_status, json_t *answer)
     json_decref(answer);
 }
 
+struct buffer *worker_answered(struct worker_call *call)
+{
+    return &CONTAINER_OF(call, struct job, call)->answer;
+}
+
 void worker_explain(struct worker_call *call, json_t *members)
 {
     struct job *job = CONTAINER_OF(call, struct job, call);
@@ -330,4 +335,15 @@ void worker_routes_add(struct worker_routes *routes, const struct worker_route *
     }
     router_add(routes->router, &(struct route){ROUTE_HTTP, route->method, route->path, route->scope,
                                                .handle = submit, .context = entry});
+}
+
+const struct worker_route *worker_routes_find(const struct worker_routes *routes,
+                                              const char *method, const char *path)
+{
+    const struct route *route = router_find(routes->router, path, strlen(path));
+    while (route != NULL && strcmp(route->method, method) != 0) {
+        route = router_next(route);
+    }
+    ASSERT(route != NULL && route->handle == submit && strcmp(route->path, path) == 0);
+    return &((const struct entry *)route->context)->route;
 }

@@ -66,6 +66,10 @@ void worker_routes_destroy(struct worker_routes *routes);
 /* Copies the route, whose text is static. */
 void worker_routes_add(struct worker_routes *routes, const struct worker_route *route);
 
+/* The route that was added with this method and path, which must exist. From any thread. */
+const struct worker_route *worker_routes_find(const struct worker_routes *routes,
+                                              const char *method, const char *path);
+
 /* UTF-8 without NUL, or NULL if it was not given. */
 const char *worker_parameter(const struct worker_call *call, const char *name);
 
@@ -83,6 +87,9 @@ void worker_answer(struct worker_call *call, int http_status, json_t *answer);
 /* Takes the bytes of `answer`, and leaves it empty. `content_type` is static. */
 void worker_answer_bytes(struct worker_call *call, int http_status, const char *content_type,
                          struct buffer *answer);
+
+/* The answer's bytes, to be amended. Empty if it has none. */
+struct buffer *worker_answered(struct worker_call *call);
 
 /* Answers with a problem, marked not_sent if no transaction of this call can have committed.
  * `code` is static. Always false. */

@@ -54,7 +54,7 @@ CREATE FUNCTION lastro.user_json(person lastro.users) RETURNS json LANGUAGE sql 
 RETURN json_build_object(
     'id', person.id, 'created_at', lastro.webhook_time(person.created_at), 'email', person.email,
     'name', person.name, 'tax_id', person.tax_id, 'has_password', person.password_hash IS NOT NULL,
-    'wallet_id', person.wallet_id);
+    'wallet_id', (SELECT id FROM lastro.wallets WHERE id = person.wallet_id));
 
 CREATE FUNCTION lastro.venue_event_json(event lastro.venue_events) RETURNS json LANGUAGE sql STABLE
 RETURN json_build_object(

@@ -15,7 +15,7 @@ struct query {
     struct exchange *exchange; /* NULL once the caller has gone. */
 };
 
-struct fields {
+struct members {
     const char *action, *address, *account, *device_token, *pass, *principal;
     int succeeded;
 };
@@ -63,7 +63,7 @@ static void on_done(struct admission *admission)
     free(query);
 }
 
-static bool unpack(json_t *body, int variant, struct fields *fields, struct error *error)
+static bool unpack(json_t *body, int variant, struct members *fields, struct error *error)
 {
     json_error_t fault;
     return json_unpack_ex(body, &fault, 0,
@@ -79,7 +79,7 @@ static bool unpack(json_t *body, int variant, struct fields *fields, struct erro
                      variant == DECISION ? "" : ", and the boolean succeeded", fault.text);
 }
 
-static bool read_applicant(const struct fields *fields, int variant, struct applicant *applicant,
+static bool read_applicant(const struct members *fields, int variant, struct applicant *applicant,
                            struct error *error)
 {
     if (strcmp(fields->action, "signup") == 0) {
@@ -104,7 +104,7 @@ static bool read_applicant(const struct fields *fields, int variant, struct appl
                      ACCOUNT_NAME_BYTES - 1);
 }
 
-static void submit(struct exchange *exchange, const struct fields *fields,
+static void submit(struct exchange *exchange, const struct members *fields,
                    const struct applicant *applicant)
 {
     const struct public_api *api = exchange->route->context;
@@ -130,7 +130,7 @@ static void handle(struct exchange *exchange)
     const struct public_api *api = exchange->route->context;
     int variant = exchange->route->variant;
     struct error error;
-    struct fields fields = {0};
+    struct members fields = {0};
     struct applicant applicant = {0};
     json_t *body = worker_read_body(exchange, &error);
     bool read = body != NULL && unpack(body, variant, &fields, &error);

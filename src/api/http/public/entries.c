@@ -21,12 +21,12 @@ struct visit {
 };
 
 /* Each is NULL if the form does not have it. */
-struct fields {
+struct members {
     const char *email, *password, *new_password, *name, *tax_id, *reset_token;
     const char *device_token, *pass;
 };
 
-static bool unpack(json_t *body, enum form form, struct fields *out, struct error *error)
+static bool unpack(json_t *body, enum form form, struct members *out, struct error *error)
 {
     static const char *const expected[] = {
         [FORM_DEVICE] = "nothing",
@@ -99,21 +99,21 @@ static bool read_password(const char *text, size_t characters_min, char out[stat
     return true;
 }
 
-static bool read_holder(const struct fields *fields, struct entry *entry, struct error *error)
+/* As the money path reads a holder, so that activation cannot fail on it. */
+static bool read_holder(const json_t *body, struct entry *entry, struct error *error)
 {
-    const char *fault = tax_id_read(fields->tax_id, entry->tax_id);
-    if (fault != NULL) {
-        return error_set(error, "tax_id %s", fault);
+    struct denial denial;
+    const struct fields fields = {body, "", &denial};
+    const char *name = NULL;
+    if (!fields_text(&fields, "name", REQUIRED, NAME_CHARACTERS_MAX, &name) ||
+        !fields_wire_form(&fields, "tax_id", REQUIRED, tax_id_read, entry->tax_id)) {
+        return error_set(error, "%s", denial.detail);
     }
-    size_t size = strlen(fields->name);
-    if (size == 0 || size > 140) {
-        return error_set(error, "name must have 1 to 140 bytes");
-    }
-    memcpy(entry->name, fields->name, size + 1);
+    snprintf(entry->name, sizeof entry->name, "%s", name);
     return true;
 }
 
-static bool read_fields(const struct fields *fields, struct entry *entry, struct error *error)
+static bool read_fields(const struct members *fields, struct entry *entry, struct error *error)
 {
     char *account = entry->admission.applicant.account;
     if (fields->email != NULL &&
@@ -122,8 +122,7 @@ static bool read_fields(const struct fields *fields, struct entry *entry, struct
     }
     return read_password(fields->password, 1, entry->hashing.password, error) &&
            read_password(fields->new_password, PASSWORD_CHARACTERS_MIN, entry->hashing.new_password,
-                         error) &&
-           (fields->name == NULL || read_holder(fields, entry, error));
+                         error);
 }
 
 static bool turn_away(struct exchange *exchange)
@@ -151,11 +150,12 @@ static bool read_visit(struct exchange *exchange, struct visit *visit)
                               "the body passes the limit of 4 KiB");
     }
     struct error error;
-    struct fields fields = {0};
+    struct members fields = {0};
     json_t *body = worker_read_body(exchange, &error);
     bool read = body != NULL &&
                 unpack(body, (enum form)exchange->route->variant, &fields, &error) &&
-                read_fields(&fields, &visit->entry, &error);
+                read_fields(&fields, &visit->entry, &error) &&
+                (fields.name == NULL || read_holder(body, &visit->entry, &error));
     if (!read) {
         answer_problem(exchange, 400, "invalid_request", error.message);
     } else if (applicant->action == ACTION_RESET &&

@@ -10,6 +10,7 @@ bool public_api_start(struct public_api *api, struct loop *loop, struct db_pool 
         return false;
     }
     public_add_users(api);
+    public_add_verification(api);
     public_add_venue_events(api);
     public_add_decisions(api);
     if (api->router != NULL) {
@@ -18,6 +19,8 @@ bool public_api_start(struct public_api *api, struct loop *loop, struct db_pool 
             worker_routes_guard(api->operator_routes, api->router, "public", session_admit);
         public_add_entries(api);
         public_add_sessions(api);
+        public_add_activation(api);
+        public_add_delegates(api);
     }
     return true;
 }

@@ -4,9 +4,10 @@
 #include "api/http/worker_route.h"
 #include "onboarding/entrance.h"
 
-/* Zero it, then set the first four. */
+/* Zero it, then set the first five. The money path's routes must have been added. */
 struct public_api {
     const struct settings *settings;
+    struct money *money;
     struct router *operator_router;
     struct worker_routes *operator_routes;
     struct router *router; /* NULL without PUBLIC_ADDR, which leaves the operator's routes. */
@@ -27,6 +28,9 @@ void public_api_release(struct public_api *api);
 /* Each file's routes. */
 void public_add_entries(struct public_api *api);
 void public_add_sessions(struct public_api *api);
+void public_add_activation(struct public_api *api);
+void public_add_delegates(struct public_api *api);
+void public_add_verification(struct public_api *api);
 void public_add_users(struct public_api *api);
 void public_add_venue_events(struct public_api *api);
 void public_add_decisions(struct public_api *api);

@@ -1,0 +1,148 @@
+/* What a person may do with their own wallet. Each call is handed to the operator's route for the
+ * same job, with the wallet filled in from the session and only the listed fields let through. */
+#include "api/http/money/routes.h"
+#include "api/http/public/session.h"
+#include "base/assert.h"
+#include "base/memory.h"
+#include "money/fields.h"
+#include "money/reading.h"
+
+/* How the operator's route is told whose money it is. */
+enum binding { WALLET_IN_PATH, WALLET_IN_BODY, PAYMENT_IN_PATH };
+
+static const struct delegation {
+    const char *method, *path, *operator_path;
+    enum binding binding;
+    const char *fields, *query;
+} delegations[] = {
+    {"GET", "/v1/public/wallet", "/v1/wallets/{id}", WALLET_IN_PATH, "", NULL},
+    {"POST", "/v1/public/payments", "/v1/payments", WALLET_IN_BODY,
+     "kind amount amount_centavos creditor description", NULL},
+    {"GET", "/v1/public/payments/{id}", "/v1/payments/{id}", PAYMENT_IN_PATH, "", NULL},
+};
+
+static const struct delegation *delegation_of(const struct worker_route *route)
+{
+    const struct delegation *found = delegations;
+    while (strcmp(found->method, route->method) != 0 || strcmp(found->path, route->path) != 0) {
+        found++;
+        ASSERT(found < delegations + COUNT_OF(delegations));
+    }
+    return found;
+}
+
+/* Another's payment is answered just as one that does not exist. */
+static bool check_payment(struct db *db, const struct worker_call *call, u128 wallet_id,
+                          struct denial *denial)
+{
+    struct arena arena = {0};
+    const struct payment *payment = reading_find_payment(db, money_path_id(call), &arena, denial);
+    bool is_own = payment != NULL &&
+                  ((payment->wallet != NULL && payment->wallet->id == wallet_id) ||
+                   (payment->other_wallet != NULL && payment->other_wallet->id == wallet_id &&
+                    payment->state == PAYMENT_SETTLED));
+    arena_release(&arena);
+    return is_own ||
+           (payment != NULL && deny(denial, 404, "payment_not_found", "there is no such payment"));
+}
+
+/* False if the call has been refused. */
+static bool bind_call(struct db *db, struct worker_call *call, const struct delegation *delegation,
+                      const struct person *person)
+{
+    struct denial denial = {0};
+    if (!fields_allow(&(struct fields){call->body, "", &denial}, delegation->fields) ||
+        (delegation->binding == PAYMENT_IN_PATH &&
+         !check_payment(db, call, person->wallet_id, &denial))) {
+        money_refuse(call, &denial);
+        return false;
+    }
+    char id[UUID_TEXT_BYTES];
+    id_to_text(person->wallet_id, id);
+    if (delegation->binding == WALLET_IN_PATH) {
+        json_object_set_new(call->parameters, "id", json_string(id));
+    } else if (delegation->binding == WALLET_IN_BODY) {
+        json_object_set_new(call->body, "wallet_id", json_string(id));
+    }
+    /* Idempotency keys belong to the person, whichever session they came in. */
+    id_to_text(person->id, id);
+    json_decref(call->principal);
+    call->principal = json_sprintf("user:%s", id);
+    return true;
+}
+
+/* Leaves six digits of each CPF but the person's own, as on a Pix receipt. A quote inside a JSON
+ * string is escaped, so only a member's name can match. */
+static void mask_tax_ids(struct buffer *json, const char *own)
+{
+    enum { CPF_LENGTH = 11 };
+    static const char name[] = "tax_id\"";
+    char *at = (char *)json->data;
+    const char *end = at + json->size;
+    while (at != NULL && (at = memmem(at, (size_t)(end - at), name, sizeof name - 1)) != NULL) {
+        at += sizeof name - 1;
+        while (at < end && (*at == ' ' || *at == ':')) {
+            at++;
+        }
+        if (end - at > CPF_LENGTH + 1 && at[0] == '"' && at[CPF_LENGTH + 1] == '"' &&
+            strspn(at + 1, "0123456789") == CPF_LENGTH &&
+            (strlen(own) != CPF_LENGTH || memcmp(at + 1, own, CPF_LENGTH) != 0)) {
+            memset(at + 1, '*', 3);
+            memset(at + CPF_LENGTH - 1, '*', 2);
+        }
+    }
+}
+
+static void delegate_all(struct db *db, struct worker_call **calls, uint32_t count)
+{
+    const struct worker_route *own = calls[0]->route;
+    const struct public_api *api = own->context;
+    const struct delegation *delegation = delegation_of(own);
+    const struct worker_route *target =
+        worker_routes_find(api->operator_routes, own->method, delegation->operator_path);
+    struct person people[WORKER_BATCH_MAX];
+    struct worker_call *bound[WORKER_BATCH_MAX];
+    char tax_ids[WORKER_BATCH_MAX][TAX_ID_BYTES];
+    uint32_t bound_count = 0;
+    session_find_all(db, calls, count, people);
+    for (uint32_t i = 0; i < count; i++) {
+        if (people[i].id != 0 && bind_call(db, calls[i], delegation, &people[i])) {
+            calls[i]->route = target;
+            snprintf(tax_ids[bound_count], TAX_ID_BYTES, "%s", people[i].tax_id);
+            bound[bound_count++] = calls[i];
+        }
+    }
+    if (bound_count > 0 && target->handle_batch != NULL) {
+        target->handle_batch(db, bound, bound_count);
+    } else if (bound_count > 0) {
+        target->handle(db, bound[0]);
+    }
+    for (uint32_t i = 0; i < bound_count; i++) {
+        bound[i]->route = own;
+        mask_tax_ids(worker_answered(bound[i]), tax_ids[i]);
+    }
+}
+
+static void delegate_one(struct db *db, struct worker_call *call)
+{
+    delegate_all(db, &call, 1);
+}
+
+void public_add_delegates(struct public_api *api)
+{
+    for (size_t i = 0; i < COUNT_OF(delegations); i++) {
+        const struct delegation *delegation = &delegations[i];
+        const struct worker_route *target =
+            worker_routes_find(api->operator_routes, delegation->method, delegation->operator_path);
+        bool is_batched = target->handle_batch != NULL;
+        worker_routes_add(api->routes, &(struct worker_route){
+                                           .method = delegation->method,
+                                           .path = delegation->path,
+                                           .handle = is_batched ? NULL : delegate_one,
+                                           .handle_batch = is_batched ? delegate_all : NULL,
+                                           .context = api,
+                                           .query = delegation->query,
+                                           .deadline_ms = target->deadline_ms,
+                                       });
+    }
+}

@@ -35,7 +35,7 @@ def plain_ledger_rate(seconds: float) -> float:
     """The best of several numbers of clients."""
     with fresh_directory() as directory, durable_postgres(directory) as postgres:
         database = postgres.create_database()
-        database.query((PLAIN_LEDGER / "schema.sql").read_text().replace("%", "%%"))
+        database.query((PLAIN_LEDGER / "schema.sql").read_text())
         database.query(f"INSERT INTO accounts SELECT generate_series(0, {WALLETS - 1}), 10^12")
         database.query("VACUUM ANALYZE accounts")
         rates = {}

@@ -125,6 +125,10 @@ enum settings_group {
     TEXT(ted_opens, "TED_OPENS", SETTINGS_SERVE, "06:30", \
          "when TEDs start to go on a business day, in São Paulo") \
     TEXT(ted_closes, "TED_CLOSES", SETTINGS_SERVE, "17:30", "when they stop") \
+    NUMBER(key_lookup_timeout_ms, "KEY_LOOKUP_TIMEOUT_MS", SETTINGS_SERVE, "30000", 1, 3600000, \
+           "how long the connector has to say whose a Pix key is, before the payment fails") \
+    NUMBER(key_lookup_valid_ms, "KEY_LOOKUP_VALID_MS", SETTINGS_SERVE, "600000", 1, 39600000, \
+           "how long the answer to a key look-up may be paid with") \
     NUMBER(rail_inquiry_ms, "RAIL_INQUIRY_MS", SETTINGS_SERVE, "60000", 1, 86400000, \
            "how long a payment waits for its verdict before it is stuck and is asked about") \
     TEXT(sandbox_clock, "SANDBOX_CLOCK", SETTINGS_SERVE, NULL, \

@@ -17,6 +17,7 @@
 #include "money/binding.h"
 #include "money/credit.h"
 #include "money/recovery.h"
+#include "money/resolution.h"
 #include "money/verdict.h"
 
 struct serve {
@@ -102,6 +103,7 @@ static bool start_inbox(struct serve *serve, const struct settings *settings, st
     serve->inbox = inbox_create(serve->pool, serve->relay, settings);
     inbox_add_handler(serve->inbox, &echo_handler);
     credit_add_handlers(serve->inbox, &serve->money);
+    resolution_add_handlers(serve->inbox, &serve->money);
     verdict_add_handlers(serve->inbox, &serve->money);
     serve->rail = (struct rail_route){serve->inbox, .deadline_ms = settings->money_deadline_ms};
     rail_route_add(serve->service.routers[SERVICE_HTTP], &serve->rail);

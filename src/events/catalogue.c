@@ -16,6 +16,7 @@ static const struct entry {
     {"missing_field", .class = ERROR_PERMANENT},
     {"invalid_field", .class = ERROR_PERMANENT},
     {"conflicting_duplicate", .class = ERROR_PERMANENT},
+    {"unknown_lookup", .class = ERROR_PERMANENT},
     {"unknown_payment", .class = ERROR_PERMANENT},
     {"contradictory_verdict", .class = ERROR_PERMANENT},
     {"not_finished", .class = ERROR_INFRASTRUCTURE},

@@ -28,6 +28,12 @@ bool deny_for_database(struct denial *denial, const struct db *db)
     return false;
 }
 
+bool deny_for_conflict(struct denial *denial)
+{
+    return deny(denial, 409, "idempotency_conflict",
+                "this Idempotency-Key was used for another request");
+}
+
 bool deny_for_ledger(struct denial *denial)
 {
     return deny(denial, 503, "ledger_unavailable", "the ledger did not answer in time");

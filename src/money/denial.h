@@ -21,5 +21,8 @@ __attribute__((format(printf, 4, 5))) bool deny(struct denial *denial, int statu
 /* For the connection's latest transaction, which failed. Always false. */
 bool deny_for_database(struct denial *denial, const struct db *db);
 
+/* For an Idempotency-Key that came before with another body. Always false. */
+bool deny_for_conflict(struct denial *denial);
+
 /* For a ledger that gave no answer. Always false. */
 bool deny_for_ledger(struct denial *denial);

@@ -178,7 +178,7 @@ static void add_event(struct desk *desk, const char *event, u128 subject)
     outbox_add(&desk->events, event, key, desk->text.data, desk->text.size);
 }
 
-static void add_json_event(struct desk *desk, const char *event, u128 subject, json_t *members)
+void desk_announce_json(struct desk *desk, const char *event, u128 subject, json_t *members)
 {
     json_t *payload = json_pack("{s:s}", "event", event);
     ASSERT(json_object_update_new(payload, members) == 0);
@@ -199,7 +199,7 @@ void desk_announce_wallet(struct desk *desk, const struct wallet *wallet, const 
 {
     struct wallet saved = *wallet;
     saved.version += wallet->is_changed;
-    add_json_event(desk, event, wallet->id, wallet_describe(&saved, desk->money->ledger));
+    desk_announce_json(desk, event, wallet->id, wallet_describe(&saved, desk->money->ledger));
 }
 
 void desk_alert(struct desk *desk, const char *code, const char *detail,
@@ -216,10 +216,10 @@ void desk_alert(struct desk *desk, const char *code, const char *detail,
         id_to_text(subject, alert.payment_id);
     }
     buffer_append(&desk->alerts, &alert, sizeof alert);
-    add_json_event(desk, "alert.raised", subject,
-                   json_pack("{s:s, s:s, s:s*, s:s*}", "code", code, "detail", detail, "payment_id",
-                             payment != NULL ? alert.payment_id : NULL, "wallet_id",
-                             wallet != NULL ? alert.wallet_id : NULL));
+    desk_announce_json(desk, "alert.raised", subject,
+                       json_pack("{s:s, s:s, s:s*, s:s*}", "code", code, "detail", detail,
+                                 "payment_id", payment != NULL ? alert.payment_id : NULL,
+                                 "wallet_id", wallet != NULL ? alert.wallet_id : NULL));
 }
 
 static void report(const struct desk *desk)

@@ -89,6 +89,9 @@ void desk_add_details(struct desk *desk, struct payment *payment, json_t *member
 /* An event whose payload is the payment as it stands. */
 void desk_announce(struct desk *desk, const struct payment *payment, const char *event);
 
+/* An event whose payload has these members. Takes the reference. */
+void desk_announce_json(struct desk *desk, const char *event, u128 subject, json_t *members);
+
 /* An event whose payload is the wallet, with the version that this commit gives it. */
 void desk_announce_wallet(struct desk *desk, const struct wallet *wallet, const char *event);
 

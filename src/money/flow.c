@@ -22,6 +22,9 @@ static bool try_once(struct workplace *workplace, const struct flow *flow, struc
 {
     struct desk desk;
     desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
+    if (flow->survey != NULL) {
+        flow->survey(&desk, errands, count);
+    }
     for (uint32_t i = 0; i < count; i++) {
         reset(errands[i]);
         flow->ask(&desk, errands[i]);
@@ -126,8 +129,7 @@ bool flow_find_repeat(struct desk *desk, struct errand *errand, u128 key, u128 d
 {
     struct payment *earlier = desk_payment(desk, DESK_PAYMENT_KEY, key);
     if (earlier != NULL && earlier->digest != digest) {
-        deny(&errand->denial, 409, "idempotency_conflict",
-             "this Idempotency-Key was used for another request");
+        deny_for_conflict(&errand->denial);
     } else if (earlier != NULL) {
         errand->payment = earlier;
         errand->is_repeat = true;

@@ -20,6 +20,9 @@ struct errand {
  * half of its errands, with the three fields above cleared. So these change only the desk and what
  * they set anew each time. */
 struct flow {
+    /* If set, reads for the whole batch what `ask` needs to know, before any lock. */
+    void (*survey)(struct desk *desk, struct errand **errands, uint32_t count);
+
     /* Calls desk_want(). */
     void (*ask)(struct desk *desk, struct errand *errand);
 

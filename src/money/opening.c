@@ -60,8 +60,7 @@ static void check(struct desk *desk, struct errand *errand)
     opening->wallet = desk_wallet(desk, DESK_WALLET_ID, opening->id);
     errand->is_repeat = opening->wallet != NULL;
     if (errand->is_repeat && opening->wallet->digest != opening->digest) {
-        deny(&errand->denial, 409, "idempotency_conflict",
-             "this Idempotency-Key was used for another request");
+        deny_for_conflict(&errand->denial);
     } else if (!errand->is_repeat && opening->ispb[0] != '\0' &&
                !routing_is_ours(desk, opening->ispb)) {
         deny(&errand->denial, 422, "unknown_participant", "%s is not a registered participant",

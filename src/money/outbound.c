@@ -22,6 +22,17 @@ bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial)
                 "the wallet is %s", wallet_state_name(wallet->state));
 }
 
+const char *outbound_find_sender(struct desk *desk, const struct wallet *wallet,
+                                 struct denial *denial)
+{
+    const char *sender = routing_find_sender(desk, wallet->ispb);
+    if (sender == NULL) {
+        deny(denial, 422, "sender_ispb_unresolvable",
+             "the wallet's participant, %s, is not active or has no settler that is", wallet->ispb);
+    }
+    return sender;
+}
+
 static bool differs(const char *given, const char *known)
 {
     return given[0] != '\0' && strcmp(given, known) != 0;
@@ -81,11 +92,9 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
 {
     struct payment *payment = posting->payment;
     const struct fees *fees = &desk->money->fees;
-    const char *sender = routing_find_sender(desk, payment->wallet->ispb);
+    const char *sender = outbound_find_sender(desk, payment->wallet, denial);
     if (sender == NULL) {
-        return deny(denial, 422, "sender_ispb_unresolvable",
-                    "the wallet's participant, %s, is not active or has no settler that is",
-                    payment->wallet->ispb);
+        return false;
     }
     if (!payment->wallet->verified) {
         return deny(denial, 422, "wallet_not_verified",

@@ -20,3 +20,7 @@ void outbound_release(struct desk *desk, struct payment *payment, const char *re
 
 /* That the wallet exists and may be debited. */
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial);
+
+/* The direct participant that sends for the wallet, or NULL if it is denied. */
+const char *outbound_find_sender(struct desk *desk, const struct wallet *wallet,
+                                 struct denial *denial);

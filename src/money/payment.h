@@ -6,6 +6,7 @@
  *               `--> settled (between our own wallets), or failed
  *
  * `pending` waits for the ledger, `processing` for the rail, and `review` for the rail or a person.
+ * A Pix by key is first `resolving`, and may fail from there: see resolution.h.
  * While a chain is in flight, `next_state` says where it leads, and nothing else may move it. */
 #pragma once
 
@@ -21,7 +22,8 @@
 
 /* X(constant, name, the states that may follow). Records store the names. */
 #define PAYMENT_STATES(X) \
-    X(NEW, NULL, TO(PENDING)) \
+    X(NEW, NULL, TO(PENDING) | TO(RESOLVING)) \
+    X(RESOLVING, "resolving", TO(PENDING) | TO(FAILED)) \
     X(PENDING, "pending", TO(PROCESSING) | TO(SETTLED) | TO(FAILED) | TO(RECEIVED) | TO(SUSPENDED)) \
     X(PROCESSING, "processing", TO(SETTLED) | TO(FAILED) | TO(REVIEW)) \
     X(REVIEW, "review", TO(SETTLED) | TO(FAILED)) \

@@ -85,10 +85,9 @@ static int64_t measure_need(const struct leg *legs, uint32_t count, const struct
     return -lowest;
 }
 
-static bool guard(const struct desk *desk, const struct posting *posting,
-                  const struct wallet *wallet, struct denial *denial)
+bool posting_check_debit(const struct desk *desk, const struct wallet *wallet, int64_t need,
+                         struct denial *denial)
 {
-    int64_t need = measure_need(posting->legs, posting->count, wallet);
     if (need == 0) {
         return true;
     }
@@ -98,6 +97,13 @@ static bool guard(const struct desk *desk, const struct posting *posting,
     }
     return need <= wallet_spendable(wallet) ||
            deny(denial, 422, "insufficient_balance", "the wallet has too little available");
+}
+
+static bool guard(const struct desk *desk, const struct posting *posting,
+                  const struct wallet *wallet, struct denial *denial)
+{
+    return posting_check_debit(desk, wallet, measure_need(posting->legs, posting->count, wallet),
+                               denial);
 }
 
 /* `sign` is 1 to reserve for the chain in flight, and -1 to take that back. */

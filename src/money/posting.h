@@ -32,6 +32,10 @@ void posting_add_splits(struct posting *posting, const struct fees *fees, int64_
 /* Adds a LEG_POST or a LEG_VOID for each of the payment's open holds. */
 void posting_end_holds(struct posting *posting, enum leg_mode mode);
 
+/* Whether the guard would now let this much out of the wallet. It reserves nothing. */
+bool posting_check_debit(const struct desk *desk, const struct wallet *wallet, int64_t need,
+                         struct denial *denial);
+
 /* Each plans the chain, which leads to `next_state`, and keeps the payment. posting_open() also
  * moves it to `pending`. If the guard refuses, nothing has changed. A chain that takes nothing more
  * from a wallet is never refused, and may pass NULL for `denial`. */

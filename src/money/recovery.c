@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/metrics.h"
 #include "money/flow.h"
+#include "money/resolution.h"
 
 enum { BATCH_MAX = 1024, PAUSE_MS = 200, PAUSES_PER_COUNT = 5, DOUBLINGS_MAX = 6 };
 
@@ -34,6 +35,10 @@ static void decide(struct desk *desk, struct errand *errand)
     struct payment *payment =
         desk_payment(desk, DESK_PAYMENT_ID, CONTAINER_OF(errand, struct overdue, errand)->id);
     if (payment == NULL || payment->due_ns == 0 || payment->due_ns > desk->now_ns) {
+        return;
+    }
+    if (payment->state == PAYMENT_RESOLVING) {
+        resolution_expire(desk, payment);
         return;
     }
     payment->attempts++;

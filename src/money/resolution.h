@@ -3,13 +3,12 @@
  *     resolving --> key.resolved, checked --> outbound_send()
  *         `--> not found, a mismatch, no answer in time, or denied --> resolution_give_up()
  *
- * All that it needs is in the payment's details: "pix_key" or "brcode_url", "instrument", and any
- * "txid" and "creditor", which the answer must agree with. For a payment that has "scheduled_for"
- * and has been resolved before, only the holder must: a key may move to another of their accounts.
- */
+ * All that it needs is in the payment's details: its initiation, and any "creditor", which the
+ * answer must agree with. If they have "resolved_at", as those of a payment kept for a later day
+ * may, only the holder must: a key may move to another of their accounts. */
 #pragma once
 
-#include "money/flow.h"
+#include "money/lookup.h"
 
 /* Whether these details name a key or a dynamic code. */
 bool resolution_is_needed(const json_t *details);
@@ -19,12 +18,24 @@ bool resolution_is_needed(const json_t *details);
 void resolution_start(struct desk *desk, struct payment *payment);
 
 /* The one end of a `resolving` payment that is not sent: it fails, with the denial's code as its
- * reason. That is key_not_found, creditor_mismatch, txid_mismatch, amount_mismatch, amount_missing,
- * end_to_end_id_used, key_lookup_timeout, or any of outbound_send()'s. */
+ * reason. That is key_not_found, key_lookup_timeout, creditor_mismatch, end_to_end_id_used, or any
+ * that initiation.h or outbound_send() gives. */
 void resolution_give_up(struct desk *desk, struct payment *payment, const struct denial *denial);
 
 /* For recovery, when a `resolving` payment falls due. */
 void resolution_expire(struct desk *desk, struct payment *payment);
+
+/* Adds to a payment's details what was found for its key. */
+void resolution_describe(json_t *details, const struct initiation *initiation,
+                         const struct party *creditor, uint64_t resolved_ns);
+
+/* Which of these EndToEndIds our payments have, for resolution_send(). Releases them. */
+struct map *resolution_find_used(struct desk *desk, struct db_array *end_to_end_ids);
+
+/* outbound_send(), under the EndToEndId that came with the creditor, if no payment has used it. */
+bool resolution_send(struct desk *desk, struct payment *payment, const struct party *creditor,
+                     const char *end_to_end_id, struct map *used, json_t *details,
+                     struct denial *denial);
 
 /* key.resolved and key.not_found. */
 void resolution_add_handlers(struct inbox *inbox, struct money *money);

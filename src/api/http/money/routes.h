@@ -12,6 +12,7 @@ struct money_routes {
 /* `money` must outlive the routes. */
 void money_routes_add_all(struct worker_routes *routes, struct money *money);
 
+void key_lookup_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);
 void wallet_routes_add(const struct money_routes *routes);

@@ -113,6 +113,8 @@ enum settings_group {
     NUMBER(money_deadline_ms, "MONEY_DEADLINE_MS", SETTINGS_SERVE, "1500", 1, 3600000, \
            "longest that a call on the money path may take, PostgreSQL and the ledger included") \
     TEXT(wallet_branch, "WALLET_BRANCH", SETTINGS_SERVE, "0001", "the branch of new wallets") \
+    NUMBER(return_window_days, "RETURN_WINDOW_DAYS", SETTINGS_SERVE, "90", 1, 3650, \
+           "how long after its settlement a Pix can be returned") \
     TEXT(pix_in_fee, "PIX_IN_FEE", SETTINGS_SERVE, NULL, \
          "fee for a Pix received, such as 0.50, 1.25% or 0.50+1%; never more than the Pix") \
     TEXT(pix_out_fee, "PIX_OUT_FEE", SETTINGS_SERVE, NULL, "fee for a Pix sent over the rail") \

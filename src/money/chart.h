@@ -30,6 +30,10 @@
 #define CHART_LEGS(X) \
     X(PIX_BACKING, 1001, RESERVE, SPI, "Pix received: backing") \
     X(PIX_OUT, 1002, WALLET, TRANSIT, "Pix sent") \
+    X(PIX_RETURN_IN, 1003, TRANSIT, WALLET, "Return received for a Pix") \
+    X(PIX_RETURN_OUT, 1004, WALLET, TRANSIT, "Pix returned") \
+    X(PIX_RETURN_SUSPENSE, 1005, SUSPENSE, TRANSIT, "Pix returned from suspense") \
+    X(PIX_RETURN_INSIDE, 1006, WALLET, OTHER_WALLET, "Pix returned between wallets") \
     X(PIX_SUSPENSE, 1015, TRANSIT, SUSPENSE, "Pix received: held in suspense") \
     X(PIX_IN, 1016, TRANSIT, WALLET, "Pix received") \
     X(PIX_UNBACKING, 1017, SPI, RESERVE, "Pix sent: backing") \
@@ -38,6 +42,10 @@
     \
     X(TED_BACKING, 2001, RESERVE, STR, "TED received: backing") \
     X(TED_OUT, 2002, WALLET, TRANSIT, "TED sent") \
+    X(TED_RETURN_IN, 2003, TRANSIT, WALLET, "Return received for a TED") \
+    X(TED_RETURN_OUT, 2004, WALLET, TRANSIT, "TED returned") \
+    X(TED_RETURN_SUSPENSE, 2005, SUSPENSE, TRANSIT, "TED returned from suspense") \
+    X(TED_RETURN_INSIDE, 2006, WALLET, OTHER_WALLET, "TED returned between wallets") \
     X(TED_SUSPENSE, 2015, TRANSIT, SUSPENSE, "TED received: held in suspense") \
     X(TED_IN, 2016, TRANSIT, WALLET, "TED received") \
     X(TED_UNBACKING, 2017, STR, RESERVE, "TED sent: backing") \

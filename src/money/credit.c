@@ -6,6 +6,7 @@
 #include "money/fields.h"
 #include "money/ids.h"
 #include "money/posting.h"
+#include "money/returns.h"
 
 enum { CONTROL_NUMBER_LENGTH_MAX = 35, ECHOED_BYTES_MAX = 560 };
 
@@ -16,7 +17,12 @@ struct credit {
     u128 id;
     int64_t amount;
     u128 account; /* Zero if the creditor's could not be read. */
+    u128 digest;  /* Of whom it is for. */
     const json_t *creditor;
+
+    bool is_return;
+    const char *original_name; /* As the return gives it, or NULL. */
+    u128 original_id;
 };
 
 static struct credit *credit_of(struct errand *errand)
@@ -47,8 +53,11 @@ static bool read_id(struct credit *credit, const struct fields *fields, const st
 {
     const char *rail_id = credit->message->id;
     uint64_t wall_ns = 0;
-    if (credit->kind == PAYMENT_PIX && !end_to_end_parse(rail_id, END_TO_END_PAYMENT, &wall_ns)) {
-        return fields_refuse(fields, "end_to_end_id", "is not a well-formed EndToEndId");
+    char prefix = credit->is_return ? END_TO_END_RETURN : END_TO_END_PAYMENT;
+    if (credit->kind == PAYMENT_PIX && !end_to_end_parse(rail_id, prefix, &wall_ns)) {
+        return credit->is_return
+                   ? fields_refuse(fields, "return_id", "is not a well-formed return id")
+                   : fields_refuse(fields, "end_to_end_id", "is not a well-formed EndToEndId");
     }
     if (credit->kind == PAYMENT_TED && !read_control_number(rail_id, &wall_ns)) {
         return fields_refuse(fields, "control_number", "must be up to 35 letters and digits");
@@ -74,16 +83,24 @@ static bool read_credit(struct inbox_message *message, struct arena *arena, void
     struct credit *credit = arena_allocate(arena, sizeof *credit);
     *credit = (struct credit){.message = message,
                               .kind = message->event[0] == 'p' ? PAYMENT_PIX : PAYMENT_TED};
+    credit->is_return = strstr(message->event, ".returned") != NULL;
     message->state = &credit->errand;
     struct fields fields = {message->json, "", &credit->errand.denial};
     struct fields creditor = {.prefix = "creditor."};
     if (!read_id(credit, &fields, money) ||
         !fields_amount(&fields, "amount", REQUIRED, &credit->amount) ||
-        !fields_object(&fields, "creditor", &creditor)) {
+        (!credit->is_return && !fields_object(&fields, "creditor", &creditor))) {
         return flow_fail_message(message, &credit->errand);
     }
+    if (credit->is_return) {
+        const char *name =
+            text_of(message->json, credit->kind == PAYMENT_PIX ? "end_to_end_id" : "payment_id");
+        credit->original_name = name != NULL && strlen(name) < UUID_TEXT_BYTES ? name : NULL;
+        credit->digest = id_hash("return", name != NULL ? name : "");
+        return true;
+    }
     credit->creditor = creditor.object;
-    credit->account = read_account(creditor.object);
+    credit->digest = credit->account = read_account(creditor.object);
     return true;
 }
 
@@ -130,6 +147,60 @@ static const char *find_obstacle(const struct wallet *wallet, const json_t *cred
                                              : "wallet_closed";
 }
 
+/* Gives the return its origin, if it fits one. Says why the money cannot go to that payment's
+ * wallet, or NULL. A return may overtake the verdict that settles its original. */
+static const char *fit_return(struct desk *desk, const struct payment *original,
+                              struct payment *payment)
+{
+    if (original == NULL || original->inbound || original->kind != payment->kind ||
+        original->wallet == NULL || original->other_wallet != NULL || original->origin != 0) {
+        return "original_not_found";
+    }
+    enum payment_state fate = payment_fate(original);
+    if (fate != PAYMENT_SETTLED && fate != PAYMENT_PROCESSING && fate != PAYMENT_REVIEW) {
+        return "original_not_paid";
+    }
+    if (payment->amount > return_left(desk, original)) {
+        return "return_exceeds_original";
+    }
+    if (payment->kind == PAYMENT_TED && payment->amount != original->amount) {
+        return "partial_return";
+    }
+    payment->origin = original->id;
+    return find_obstacle(original->wallet, NULL);
+}
+
+static void take_return(struct desk *desk, const struct credit *credit, struct payment *payment)
+{
+    static const char *const own[] = {"description", "settled_at", NULL};
+    const struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, credit->original_id);
+    payment->reason = fit_return(desk, original, payment);
+    payment->wallet = payment->reason == NULL ? original->wallet : NULL;
+
+    const char *reason = text_of(credit->message->json, "reason");
+    json_t *facts = payment->origin != 0 ? json_loads(original->details, 0, NULL) : NULL;
+    json_t *details = copy_texts(credit->message->json, own);
+    json_object_update_new(
+        details,
+        json_pack("{s:s*, s:s, s:O*, s:O*}",
+                  credit->kind == PAYMENT_PIX ? "original_end_to_end_id" : "named_payment_id",
+                  credit->kind == PAYMENT_PIX || facts == NULL ? credit->original_name : NULL,
+                  "return_reason",
+                  reason != NULL && strlen(reason) <= ECHOED_BYTES_MAX ? reason : "unknown",
+                  "debtor", json_object_get(facts, "creditor"), "creditor",
+                  json_object_get(facts, "debtor")));
+    desk_set_details(desk, payment, details);
+    json_decref(facts);
+}
+
+static void take_credit(struct desk *desk, const struct credit *credit, struct payment *payment)
+{
+    struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account);
+    payment->reason = find_obstacle(wallet, credit->creditor);
+    payment->wallet = payment->reason == NULL ? wallet : NULL;
+    desk_set_details(desk, payment, describe(credit));
+}
+
 /* To the payment's wallet or, if it has none, to suspense. */
 static void add_legs(struct posting *posting, const struct money *money)
 {
@@ -137,10 +208,15 @@ static void add_legs(struct posting *posting, const struct money *money)
     bool is_pix = payment->kind == PAYMENT_PIX;
     const struct chart_rail *rail = is_pix ? &chart_pix : &chart_ted;
     int64_t fee = fee_of(is_pix ? &money->fees.pix_in : &money->fees.ted_in, payment->amount);
+    enum chart_code in = rail->in;
+    if (payment->origin != 0) {
+        in = is_pix ? CODE_PIX_RETURN_IN : CODE_TED_RETURN_IN;
+        fee = 0;
+    }
     payment->fee = payment->wallet == NULL ? 0 : fee < payment->amount ? fee : payment->amount;
     posting_add(posting, rail->backing, payment->amount, LEG_SINGLE);
     posting_add(posting, rail->from_rail, payment->amount, LEG_SINGLE);
-    posting_add(posting, payment->wallet != NULL ? rail->in : rail->suspense, payment->amount,
+    posting_add(posting, payment->wallet != NULL ? in : rail->suspense, payment->amount,
                 LEG_SINGLE);
     posting_add(posting, rail->in_fee, payment->fee, LEG_SINGLE);
     posting_add_splits(posting, &money->fees, payment->fee);
@@ -157,8 +233,26 @@ void credit_divert_to_suspense(struct desk *desk, struct payment *payment)
     posting_reopen(desk, &posting, PAYMENT_SUSPENDED);
 }
 
+static u128 find_original(struct desk *desk, const struct credit *credit)
+{
+    u128 id = 0;
+    struct db_rows rows;
+    if (credit->kind == PAYMENT_TED) {
+        return id_parse(credit->original_name, &id) ? id : 0;
+    }
+    bool is_found = DB_QUERY(desk->transaction, &rows,
+                             "SELECT id FROM lastro.payments WHERE rail_id = $1 AND NOT inbound",
+                             DB_TEXT(credit->original_name)) &&
+                    rows.count > 0;
+    return is_found ? db_id(&rows, 0, 0) : 0;
+}
+
 static void ask(struct desk *desk, struct errand *errand)
 {
+    if (credit_of(errand)->original_name != NULL) {
+        credit_of(errand)->original_id = find_original(desk, credit_of(errand));
+        desk_want(desk, DESK_PAYMENT_ID, credit_of(errand)->original_id);
+    }
     desk_want(desk, DESK_PAYMENT_ID, credit_of(errand)->id);
     desk_want(desk, DESK_WALLET_ACCOUNT, credit_of(errand)->account);
 }
@@ -171,14 +265,11 @@ static void decide(struct desk *desk, struct errand *errand)
     if (errand->is_repeat) {
         return;
     }
-    struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account);
     struct payment *payment = desk_draft(desk, credit->id, credit->kind, credit->amount);
     payment->inbound = true;
     payment->rail_id = credit->message->id;
-    payment->digest = credit->account;
-    payment->reason = find_obstacle(wallet, credit->creditor);
-    payment->wallet = payment->reason == NULL ? wallet : NULL;
-    desk_set_details(desk, payment, describe(credit));
+    payment->digest = credit->digest;
+    (credit->is_return ? take_return : take_credit)(desk, credit, payment);
 
     struct posting posting = {.payment = payment};
     add_legs(&posting, desk->money);
@@ -192,7 +283,7 @@ static void review(struct errand *errand)
 {
     const struct credit *credit = credit_of(errand);
     const struct payment *payment = errand->payment;
-    if (payment->amount != credit->amount || payment->digest != credit->account ||
+    if (payment->amount != credit->amount || payment->digest != credit->digest ||
         payment->rail_id == NULL || strcmp(payment->rail_id, credit->message->id) != 0) {
         deny(&errand->denial, 422, "conflicting_duplicate",
              "a credit with this id and another amount or creditor has been made");
@@ -207,8 +298,12 @@ static bool apply(struct inbox_batch *batch, void *money)
 
 void credit_add_handlers(struct inbox *inbox, struct money *money)
 {
-    inbox_add_handler(
-        inbox, &(struct inbox_handler){"pix.credited", "end_to_end_id", read_credit, apply, money});
-    inbox_add_handler(inbox, &(struct inbox_handler){"ted.credited", "control_number", read_credit,
-                                                     apply, money});
+    static const char *const events[][2] = {{"pix.credited", "end_to_end_id"},
+                                            {"ted.credited", "control_number"},
+                                            {"pix.returned", "return_id"},
+                                            {"ted.returned", "control_number"}};
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        inbox_add_handler(
+            inbox, &(struct inbox_handler){events[i][0], events[i][1], read_credit, apply, money});
+    }
 }

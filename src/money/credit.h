@@ -1,4 +1,5 @@
-/* Money that the rail has settled in our favour: pix.credited and ted.credited. */
+/* Money that the rail has settled in our favour: pix.credited and ted.credited, and the returns of
+ * what we sent, pix.returned and ted.returned. */
 #pragma once
 
 #include "money/flow.h"

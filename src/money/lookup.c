@@ -179,7 +179,7 @@ bool lookup_check_usable(const struct lookup *lookup, u128 wallet_id, uint64_t n
 bool lookup_check_payer(struct desk *desk, const struct wallet *wallet, struct denial *denial)
 {
     return outbound_check_wallet(wallet, denial) &&
-           outbound_find_sender(desk, wallet, denial) != NULL;
+           outbound_find_sender(desk, wallet->ispb, denial) != NULL;
 }
 
 void lookup_ask_connector(struct desk *desk, u128 lookup_id, u128 subject,

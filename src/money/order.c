@@ -212,7 +212,7 @@ static void decide(struct desk *desk, struct errand *errand)
     }
 }
 
-static void review(struct errand *errand)
+void order_review(struct errand *errand)
 {
     const struct payment *payment = errand->payment;
     if (payment->state != PAYMENT_FAILED) {
@@ -230,4 +230,4 @@ static void review(struct errand *errand)
 }
 
 const struct flow order_flow = {
-    .survey = survey, .ask = ask, .study = study, .decide = decide, .review = review};
+    .survey = survey, .ask = ask, .study = study, .decide = decide, .review = order_review};

@@ -27,4 +27,6 @@ bool order_read(struct order *order, const json_t *body, const char *principal,
                 const char *idempotency_key);
 
 /* A payment that the ledger has refused for good is denied, though it is recorded. */
+void order_review(struct errand *errand);
+
 extern const struct flow order_flow;

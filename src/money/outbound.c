@@ -22,13 +22,12 @@ bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial)
                 "the wallet is %s", wallet_state_name(wallet->state));
 }
 
-const char *outbound_find_sender(struct desk *desk, const struct wallet *wallet,
-                                 struct denial *denial)
+const char *outbound_find_sender(struct desk *desk, const char *ispb, struct denial *denial)
 {
-    const char *sender = routing_find_sender(desk, wallet->ispb);
+    const char *sender = routing_find_sender(desk, ispb);
     if (sender == NULL) {
         deny(denial, 422, "sender_ispb_unresolvable",
-             "the wallet's participant, %s, is not active or has no settler that is", wallet->ispb);
+             "the wallet's participant, %s, is not active or has no settler that is", ispb);
     }
     return sender;
 }
@@ -87,24 +86,30 @@ static bool check_hours(struct desk *desk, struct denial *denial)
     return false;
 }
 
+bool outbound_check_rail(struct desk *desk, enum payment_kind kind, const char *ispb,
+                         json_t *details, struct denial *denial)
+{
+    const char *sender = outbound_find_sender(desk, ispb, denial);
+    if (sender == NULL) {
+        return false;
+    }
+    json_object_set_new(details, "sender_ispb", json_string(sender));
+    return kind != PAYMENT_TED || check_hours(desk, denial);
+}
+
 static bool plan_for_rail(struct desk *desk, struct posting *posting, const struct party *creditor,
                           json_t *details, struct denial *denial)
 {
     struct payment *payment = posting->payment;
     const struct fees *fees = &desk->money->fees;
-    const char *sender = outbound_find_sender(desk, payment->wallet, denial);
-    if (sender == NULL) {
-        return false;
-    }
     if (!payment->wallet->verified) {
         return deny(denial, 422, "wallet_not_verified",
                     "the wallet cannot pay other institutions until its holder is verified");
     }
-    if (payment->kind == PAYMENT_TED && !check_hours(desk, denial)) {
+    if (!outbound_check_rail(desk, payment->kind, payment->wallet->ispb, details, denial)) {
         return false;
     }
     json_object_set_new(details, "creditor", party_describe(creditor));
-    json_object_set_new(details, "sender_ispb", json_string(sender));
     payment->fee =
         fee_of(payment->kind == PAYMENT_PIX ? &fees->pix_out : &fees->ted_out, payment->amount);
     posting_add(posting, rail_of(payment)->out, payment->amount, LEG_HOLD);

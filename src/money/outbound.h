@@ -11,6 +11,10 @@
 bool outbound_send(struct desk *desk, struct payment *payment, const struct party *creditor,
                    json_t *details, struct denial *denial);
 
+/* That this participant of ours can send on the rail now. Adds sender_ispb to the details. */
+bool outbound_check_rail(struct desk *desk, enum payment_kind kind, const char *ispb,
+                         json_t *details, struct denial *denial);
+
 /* Once its hold is in the ledger: the request, and the wait for a verdict. */
 void outbound_ask_rail(struct desk *desk, struct payment *payment);
 
@@ -21,6 +25,5 @@ void outbound_release(struct desk *desk, struct payment *payment, const char *re
 /* That the wallet exists and may be debited. */
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial);
 
-/* The direct participant that sends for the wallet, or NULL if it is denied. */
-const char *outbound_find_sender(struct desk *desk, const struct wallet *wallet,
-                                 struct denial *denial);
+/* The direct participant that sends for this one of ours, or NULL if it is denied. */
+const char *outbound_find_sender(struct desk *desk, const char *ispb, struct denial *denial);

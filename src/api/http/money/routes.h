@@ -14,6 +14,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money);
 
 void key_lookup_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
+void return_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);
 void wallet_routes_add(const struct money_routes *routes);
 

@@ -1,0 +1,50 @@
+/* Giving back money that was received. A return is a payment of its original's kind, whose `origin`
+ * is that original. Once it is held it takes the outbound path, like any other. credit.h has those
+ * that come to us. */
+#pragma once
+
+#include "money/fields.h"
+#include "money/flow.h"
+
+/* What to give back. */
+struct return_terms {
+    int64_t amount;          /* Zero for all that is left. */
+    const char *reason;      /* The rail's code, or NULL for that of the holder's own wish. */
+    const char *description; /* Or NULL. */
+};
+
+/* Reads amount, amount_centavos, return_reason and description, all of them optional. */
+bool return_read_terms(struct return_terms *terms, const struct fields *fields);
+
+static inline bool return_is_one(const struct payment *payment)
+{
+    return payment->origin != 0 && (payment->kind == PAYMENT_PIX || payment->kind == PAYMENT_TED);
+}
+
+/* The wallet that a payment was credited to, or NULL. */
+struct wallet *return_receiver(const struct payment *original);
+
+/* How much of a payment on the desk no return has taken, counting those in flight and those of this
+ * desk. For one in suspense, anything that names it as its origin counts. */
+int64_t return_left(struct desk *desk, const struct payment *original);
+
+/* Returns a payment on the desk: one that a wallet received, or one in suspense, whose return has
+ * no wallet. Gives the new payment, `pending`, with this key, for the caller to add a digest. NULL
+ * if it is denied, and then nothing has changed. */
+struct payment *return_send(struct desk *desk, struct payment *original,
+                            const struct return_terms *terms, u128 key, struct denial *denial);
+
+/* A caller's request to return what a wallet received. */
+struct return_order {
+    struct errand errand;
+    u128 key, digest;
+    u128 original_id;
+    u128 wallet_id; /* If the caller sets it, a payment to any other wallet is not found. */
+    struct return_terms terms;
+};
+
+/* Fills a zeroed order, or denies its errand. The body must outlive it. */
+bool return_order_read(struct return_order *order, u128 original_id, const json_t *body,
+                       const char *principal, const char *idempotency_key);
+
+extern const struct flow return_flow;

@@ -1,0 +1,48 @@
+"""What the tests of returns, blocks, limits and overdrafts share."""
+
+from harness.money import accepted, new_end_to_end_id, pix_credit
+
+
+def told(bank, event):
+    """Tells the bank of money that the rail has settled, and gives its payment."""
+    bank.tell(event)
+    rail_id = event.get("return_id") or event.get("end_to_end_id") or event["control_number"]
+    sql = "SELECT id::text FROM lastro.payments WHERE rail_id = %s AND inbound"
+    return bank.payment({"id": bank.database.value(sql, rail_id)})
+
+
+def receive(bank, wallet, amount, **fields):
+    return told(bank, pix_credit(wallet, amount, **fields))
+
+
+def pix_return(original, amount):
+    """The rail's event for a return of a Pix that we sent."""
+    return {
+        "event": "pix.returned",
+        "return_id": new_end_to_end_id("D"),
+        "end_to_end_id": original["end_to_end_id"],
+        "amount": amount,
+        "reason": "MD06",
+    }
+
+
+def try_return(bank, original, amount=None, key=None, **fields):
+    path = f"/v1/payments/{original['id']}/returns"
+    return bank.try_post(path, {"amount": amount, **fields}, key)
+
+
+def give_back(bank, original, amount=None, key=None, **fields):
+    return accepted(try_return(bank, original, amount, key, **fields), 201)
+
+
+def account_of(wallet):
+    """A wallet as the creditor of a Pix or a TED."""
+    account = {name: wallet[name] for name in ("ispb", "branch", "number", "account_type")}
+    return account | wallet["holder"]
+
+
+def codes_of(bank, payment):
+    """The codes of each of its chains."""
+    sql = """SELECT array_agg(code ORDER BY place) FROM lastro.legs WHERE payment = %s
+             GROUP BY posting ORDER BY posting"""
+    return [codes for (codes,) in bank.database.query(sql, payment["id"])]

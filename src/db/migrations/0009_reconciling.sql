@@ -1,0 +1,179 @@
+-- Reconciliation, the rail's statements, and what mending needs to remember.
+
+INSERT INTO lastro.reserved_event_prefixes VALUES ('adjustment.'), ('funding.');
+
+-- How far reconciliation has come. Whoever holds its lease writes all but the two wishes.
+CREATE TABLE lastro.reconciliation (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    started bigint NOT NULL DEFAULT 0,  -- The number of the latest pass to start,
+    finished bigint NOT NULL DEFAULT 0, -- and to finish.
+    wanted bigint NOT NULL DEFAULT 0,   -- Somebody is waiting for this one,
+    wanted_in_full boolean NOT NULL DEFAULT false,  -- over all of history.
+    rested_since timestamptz NOT NULL DEFAULT now(),
+    started_at timestamptz,
+    finished_at timestamptz,
+    phase text,  -- NULL between passes.
+    wallets bigint NOT NULL DEFAULT 0,  -- These four count what the latest pass has checked.
+    busy_wallets bigint NOT NULL DEFAULT 0,
+    transfers bigint NOT NULL DEFAULT 0,
+    postings bigint NOT NULL DEFAULT 0,
+    anchor bigint NOT NULL DEFAULT 0,  -- The anchor account's timestamp, which a rebuild changes.
+    ledger_through bigint NOT NULL DEFAULT 0,
+    booked_through timestamptz NOT NULL DEFAULT 'epoch',
+    posting_through uuid,  -- Among those booked at that instant.
+    chart_sums bigint[]    -- What the postings so far add to each account of the chart.
+);
+INSERT INTO lastro.reconciliation DEFAULT VALUES;
+
+CREATE TABLE lastro.findings (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind text NOT NULL,
+    subject uuid NOT NULL,  -- The id of a wallet, a ledger account, a transfer or a payment.
+    -- The ledger, or the rail, has moved `amount` more than the records from the one account to the
+    -- other, and holds `held` more. Accounts are as in legs, or 0 for one that is not ours.
+    debit bigint NOT NULL,
+    credit bigint NOT NULL,
+    amount bigint NOT NULL,
+    held bigint NOT NULL,
+    withheld bigint NOT NULL,  -- This finding's part of that column of the wallet `credit`.
+    rail_id text,
+    found_at timestamptz NOT NULL,
+    state text NOT NULL DEFAULT 'open',  -- Then 'mended' or 'cleared'.
+    closed_at timestamptz,
+    adjustment uuid,  -- The latest payment made to mend it.
+    rebuilt boolean NOT NULL DEFAULT false  -- It was about a ledger that has since been replaced.
+);
+CREATE INDEX findings_by_subject ON lastro.findings (subject);
+CREATE UNIQUE INDEX findings_open_once ON lastro.findings (subject, kind) WHERE state = 'open';
+CREATE INDEX findings_open ON lastro.findings (number) WHERE state = 'open';
+CREATE INDEX findings_open_by_account ON lastro.findings (credit) WHERE state = 'open';
+
+CREATE VIEW lastro.shown_findings AS
+SELECT number, kind, subject, debit, credit, amount, held, withheld, rail_id, found_at, state,
+       closed_at, adjustment,
+       (SELECT state FROM lastro.payments WHERE id = adjustment) AS adjustment_state,
+       (SELECT id FROM lastro.wallets WHERE serial = debit) AS debit_wallet_id,
+       (SELECT id FROM lastro.wallets WHERE serial = credit) AS credit_wallet_id
+FROM lastro.findings;
+
+-- Returns the places, from 1, of those that are new. The ledger forgets no transfer, so one that
+-- has been dealt with would otherwise be found again.
+CREATE FUNCTION lastro.raise_findings(
+    found timestamptz, kinds text[], subjects uuid[], debits bigint[], credits bigint[],
+    amounts bigint[], helds bigint[], withhelds bigint[], rail_ids text[]
+) RETURNS TABLE (place bigint, finding bigint) LANGUAGE sql AS $$
+    WITH given AS (
+        SELECT * FROM unnest(kinds, subjects, debits, credits, amounts, helds, withhelds, rail_ids)
+            WITH ORDINALITY AS given (kind, subject, debit, credit, amount, held, withheld, rail_id, place)
+    ), refreshed AS (
+        UPDATE lastro.findings AS old SET amount = given.amount, held = given.held FROM given
+        WHERE (old.subject, old.kind) = (given.subject, given.kind) AND old.state = 'open'
+            AND given.kind IN ('divergent_wallet', 'divergent_account')
+            AND (old.amount, old.held) <> (given.amount, given.held)
+            AND NOT EXISTS (SELECT FROM lastro.payments WHERE id = adjustment AND state <> 'failed')
+    ), raised AS (
+        INSERT INTO lastro.findings (kind, subject, debit, credit, amount, held, withheld, rail_id, found_at)
+        SELECT kind, subject, debit, credit, amount, held, withheld, rail_id, found FROM given
+        WHERE NOT EXISTS (
+            SELECT FROM lastro.findings AS old
+            WHERE (old.subject, old.kind) = (given.subject, given.kind) AND NOT old.rebuilt
+                AND (old.state = 'open' OR old.kind = 'orphan_hold' OR
+                     old.state = 'mended' AND old.kind IN ('unrecorded_transfer', 'missing_transfer')))
+        ORDER BY place ON CONFLICT DO NOTHING RETURNING number, kind, subject
+    )
+    SELECT min(place), number FROM raised JOIN given USING (kind, subject) GROUP BY number ORDER BY 1
+$$;
+
+-- Leaves one whose adjustment is still in flight.
+CREATE FUNCTION lastro.close_findings(closed timestamptz, kinds text[], subjects uuid[])
+RETURNS TABLE (wallet bigint, released bigint) LANGUAGE sql AS $$
+    UPDATE lastro.findings AS old
+    SET closed_at = closed,
+        state = CASE (SELECT state FROM lastro.payments WHERE id = adjustment)
+                    WHEN 'settled' THEN 'mended' ELSE 'cleared' END
+    FROM unnest(kinds, subjects) AS given (kind, subject)
+    WHERE (old.subject, old.kind) = (given.subject, given.kind) AND old.state = 'open'
+        AND NOT EXISTS (SELECT FROM lastro.payments WHERE id = adjustment AND state = 'pending')
+    RETURNING old.credit, old.withheld
+$$;
+
+-- Each time that somebody sends the rail's statement for a day.
+CREATE TABLE lastro.statement_uploads (
+    id uuid PRIMARY KEY,
+    day date NOT NULL,
+    as_of timestamptz,  -- For a day that was not over: what was booked later is not judged.
+    dry_run boolean NOT NULL,
+    state text NOT NULL DEFAULT 'receiving',  -- Then 'matching', 'matched' and 'superseded'.
+    line_count bigint NOT NULL DEFAULT 0,
+    checked bigint NOT NULL DEFAULT 0,  -- Lines, and then postings.
+    summary json,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    has_lines boolean NOT NULL DEFAULT true,
+    counts boolean GENERATED ALWAYS AS (NOT dry_run AND state IN ('matching', 'matched')) STORED
+);
+CREATE UNIQUE INDEX statement_uploads_by_day ON lastro.statement_uploads (day) WHERE counts;
+
+CREATE TABLE lastro.statement_lines (
+    payment uuid,  -- The id that our payment has, or would have.
+    upload uuid,
+    line bigint NOT NULL,
+    amount bigint NOT NULL,  -- Negative for money out.
+    rail_id text,
+    PRIMARY KEY (payment, upload)
+);
+CREATE UNIQUE INDEX statement_lines_in_order ON lastro.statement_lines (upload, line);
+
+-- The tie-out of each day with the rail, from its latest statement.
+CREATE TABLE lastro.rail_statements (
+    day date PRIMARY KEY,
+    upload uuid NOT NULL,
+    matched_at timestamptz NOT NULL,
+    summary json NOT NULL
+);
+
+-- Those of these payments for which the rail has settled another amount than the records, given the
+-- statements that count, with `trial` in place of its day's.
+CREATE FUNCTION lastro.judge_settlements(ids uuid[], trial uuid)
+RETURNS TABLE (payment uuid, kind text, account bigint, difference bigint, rail_id text,
+               created_at timestamptz, details text)
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    uploads uuid[] := ARRAY(
+        SELECT id FROM lastro.statement_uploads
+        WHERE id = trial OR counts AND day IS DISTINCT FROM
+            (SELECT day FROM lastro.statement_uploads WHERE id = trial));
+BEGIN
+    RETURN QUERY
+    SELECT given.id,
+           CASE WHEN theirs.amount IS NULL AND ours.inbound THEN 'unsettled_credit'
+                WHEN theirs.amount IS NULL THEN 'unsettled_payment'
+                WHEN booked.amount + mended.amount = 0 THEN 'missed_settlement'
+                ELSE 'mismatched_settlement' END,
+           coalesce(ours.wallet, CASE ours.state WHEN 'suspended' THEN -12 ELSE 0 END),
+           (coalesce(theirs.amount, 0) - booked.amount - mended.amount)::bigint,
+           coalesce(theirs.rail_id, ours.rail_id COLLATE "default"), ours.created_at, ours.details
+    FROM unnest(ids) AS given (id)
+    LEFT JOIN LATERAL (SELECT * FROM lastro.payments WHERE id = given.id LIMIT 1) AS ours ON true,
+    LATERAL (SELECT sum(amount) FILTER (WHERE upload = ANY (uploads)) AS amount,
+                    min(lines.rail_id) AS rail_id
+             FROM lastro.statement_lines AS lines WHERE lines.payment = given.id) AS theirs,
+    LATERAL (SELECT coalesce(sum(amount), 0) AS amount FROM lastro.findings
+             WHERE subject = given.id AND state = 'mended' AND findings.kind LIKE '%settle%') AS mended,
+    LATERAL (SELECT CASE
+        WHEN ours.other_wallet IS NULL AND ours.kind NOT IN ('adjustment', 'funding') AND
+             coalesce(ours.next_state, ours.state) IN
+                 ('settled', 'received', 'suspended', 'returned', 'reversed')
+        THEN CASE WHEN ours.inbound THEN ours.amount ELSE -ours.amount END ELSE 0 END AS amount) AS booked
+    WHERE coalesce(theirs.amount, 0) <> booked.amount + mended.amount;
+END
+$$;
+
+-- One operator's wish to end a stuck payment, until a second agrees.
+CREATE TABLE lastro.proposals (
+    payment uuid PRIMARY KEY,
+    verdict text NOT NULL,
+    who text NOT NULL,
+    at timestamptz NOT NULL
+);
+
+CREATE INDEX payments_funding ON lastro.payments (id) WHERE kind = 'funding';

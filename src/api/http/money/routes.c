@@ -7,6 +7,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     payment_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
+    wallet_care_routes_add(&all);
     wallet_routes_add(&all);
 }
 

@@ -16,6 +16,7 @@ void key_lookup_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void return_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);
+void wallet_care_routes_add(const struct money_routes *routes);
 void wallet_routes_add(const struct money_routes *routes);
 
 /* Adds it with `money` as its context and, unless it has its own, the money path's deadline. */

@@ -10,7 +10,6 @@ bool public_api_start(struct public_api *api, struct loop *loop, struct db_pool 
         return false;
     }
     public_add_users(api);
-    public_add_verification(api);
     public_add_venue_events(api);
     public_add_decisions(api);
     if (api->router != NULL) {

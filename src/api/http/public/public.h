@@ -30,7 +30,6 @@ void public_add_entries(struct public_api *api);
 void public_add_sessions(struct public_api *api);
 void public_add_activation(struct public_api *api);
 void public_add_delegates(struct public_api *api);
-void public_add_verification(struct public_api *api);
 void public_add_users(struct public_api *api);
 void public_add_venue_events(struct public_api *api);
 void public_add_decisions(struct public_api *api);

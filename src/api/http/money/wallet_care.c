@@ -1,0 +1,109 @@
+/* A wallet after its opening: finding it, its statement, and what operators do to it. Also the
+ * participants that wallets belong to. */
+#include "api/http/money/lists.h"
+#include "base/memory.h"
+#include "money/wallets/lifecycle.h"
+#include "money/wallets/participants.h"
+#include "money/wallets/search.h"
+#include "money/wallets/statement.h"
+
+static void take_step(struct db *db, struct worker_call *call, enum lifecycle_step step,
+                      const char *members)
+{
+    struct workplace workplace = money_workplace(db, &call, 1);
+    struct denial denial;
+    struct fields fields = {call->body, "", &denial};
+    struct action action;
+    const struct wallet *wallet =
+        fields_allow(&fields, members) && action_read(&action, &fields, worker_principal(call))
+            ? lifecycle_take_step(&workplace, money_path_id(call), step, &action, &denial)
+            : NULL;
+    money_answer_object(
+        call, wallet != NULL ? wallet_describe(wallet, workplace.money->ledger) : NULL, &denial);
+    arena_release(&workplace.arena);
+}
+
+static void block(struct db *db, struct worker_call *call)
+{
+    take_step(db, call, LIFECYCLE_BLOCK, "reason");
+}
+
+static void unblock(struct db *db, struct worker_call *call)
+{
+    take_step(db, call, LIFECYCLE_UNBLOCK, "reason");
+}
+
+static void close_wallet(struct db *db, struct worker_call *call)
+{
+    take_step(db, call, LIFECYCLE_CLOSE, "reason");
+}
+
+/* A program that checks identities calls this one, so its reason may go without saying. */
+static void verify(struct db *db, struct worker_call *call)
+{
+    const json_t *verified = json_object_get(call->body, "verified");
+    if (!json_is_boolean(verified)) {
+        worker_refuse(call, 422, "invalid_field", "verified must be true or false");
+        return;
+    }
+    if (json_object_get(call->body, "reason") == NULL) {
+        json_object_set_new(call->body, "reason", json_string("none given"));
+    }
+    take_step(db, call, json_is_true(verified) ? LIFECYCLE_VERIFY : LIFECYCLE_UNVERIFY,
+              "verified reason");
+}
+
+static void search(struct db *db, struct worker_call *call)
+{
+    money_list(db, call, wallet_search);
+}
+
+static void show_statement(struct db *db, struct worker_call *call)
+{
+    struct denial denial;
+    struct listing listing;
+    money_answer_listing(call, &listing,
+                         listing_read(&listing, call->parameters, &denial) &&
+                             statement_list(db, money_path_id(call), &listing));
+}
+
+static void show_balance(struct db *db, struct worker_call *call)
+{
+    struct denial denial;
+    struct fields query = {call->parameters, "", &denial};
+    money_answer_object(call, statement_balance_at(db, money_path_id(call), &query), &denial);
+}
+
+static void list_participants(struct db *db, struct worker_call *call)
+{
+    money_list(db, call, own_participant_list);
+}
+
+static void put_participant(struct db *db, struct worker_call *call)
+{
+    struct denial denial;
+    struct fields body = {call->body, "", &denial};
+    money_answer_object(
+        call,
+        own_participant_put(money_of(call), db, call->parameters, &body, worker_principal(call)),
+        &denial);
+}
+
+void wallet_care_routes_add(const struct money_routes *routes)
+{
+    const struct worker_route steps[] = {
+        {"POST", "/v1/wallets/{id}/block", SCOPE_ADMIN, .handle = block},
+        {"POST", "/v1/wallets/{id}/unblock", SCOPE_ADMIN, .handle = unblock},
+        {"POST", "/v1/wallets/{id}/close", SCOPE_ADMIN, .handle = close_wallet},
+        {"PUT", "/v1/wallets/{id}/verification", SCOPE_ADMIN, .handle = verify},
+    };
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        money_route_add(routes, steps[i]);
+    }
+    money_reading_add(routes, "/v1/wallets", WALLET_SEARCH_QUERY, search);
+    money_reading_add(routes, "/v1/wallets/{id}/statement", STATEMENT_QUERY, show_statement);
+    money_reading_add(routes, "/v1/wallets/{id}/balance", "at", show_balance);
+    money_reading_add(routes, "/v1/own-participants", NULL, list_participants);
+    money_route_add(routes, (struct worker_route){"PUT", "/v1/own-participants/{ispb}", SCOPE_ADMIN,
+                                                  .handle = put_participant});
+}

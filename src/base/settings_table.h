@@ -131,6 +131,14 @@ enum settings_group {
            "how long the connector has to say whose a Pix key is, before the payment fails") \
     NUMBER(key_lookup_valid_ms, "KEY_LOOKUP_VALID_MS", SETTINGS_SERVE, "600000", 1, 39600000, \
            "how long the answer to a key look-up may be paid with") \
+    TEXT(schedules_start, "SCHEDULES_START", SETTINGS_SERVE, "08:00", \
+         "when a day's scheduled payments start to go, in São Paulo") \
+    TEXT(schedules_retry, "SCHEDULES_RETRY", SETTINGS_SERVE, "18:00", \
+         "when a scheduled Pix that was short of funds is tried again") \
+    NUMBER(schedules_late_days, "SCHEDULES_LATE_DAYS", SETTINGS_SERVE, "7", 0, 365, \
+           "how many days after its date a schedule that was missed may still go") \
+    NUMBER(schedules_per_s, "SCHEDULES_PER_S", SETTINGS_SERVE, "3500", 1, 1000000, \
+           "the most schedules tried in a second, which leaves room for live payments") \
     NUMBER(rail_inquiry_ms, "RAIL_INQUIRY_MS", SETTINGS_SERVE, "60000", 1, 86400000, \
            "how long a payment waits for its verdict before it is stuck and is asked about") \
     TEXT(sandbox_clock, "SANDBOX_CLOCK", SETTINGS_SERVE, NULL, \

@@ -16,6 +16,7 @@
 #include "events/relay.h"
 #include "money/binding.h"
 #include "money/credit.h"
+#include "money/executor.h"
 #include "money/recovery.h"
 #include "money/resolution.h"
 #include "money/verdict.h"
@@ -34,6 +35,7 @@ struct serve {
     struct webhooks *webhooks;
     struct public_api public;
     struct money money;
+    struct executor *executor;
     struct db_task *recovery;
 };
 
@@ -155,6 +157,7 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
 
     event_relay_start(serve->relay);
     serve->money.relay = serve->relay;
+    serve->executor = executor_start(serve->url, &serve->money);
     serve->recovery = recovery_start(serve->url, &serve->money);
     money_routes_add_all(serve->routes, &serve->money);
     return start_inbox(serve, settings, error) && start_public(serve, settings, error);
@@ -170,6 +173,7 @@ static void stop(struct serve *serve)
     if (serve->money.bridge != NULL) {
         bridge_close(
             serve->money.bridge); /* First, so that no task is left waiting for the loop. */
+        executor_stop(serve->executor);
         db_task_destroy(serve->recovery);
         bridge_destroy(serve->money.bridge);
     }

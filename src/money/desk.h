@@ -38,6 +38,7 @@ struct desk {
     uint64_t booked_ns;      /* Later than any sealed instant, and any entry of these wallets. */
     const char *halted;      /* Why nothing may be debited, or NULL. */
     struct routing *routing; /* See routing.h. */
+    struct hours *hours;     /* See hours.h. */
 
     /* The desk's own. */
     struct db_array wanted[DESK_INDEX_COUNT];
@@ -78,7 +79,7 @@ struct payment *desk_draft(struct desk *desk, u128 id, enum payment_kind kind, i
 void desk_keep(struct desk *desk, struct payment *payment);
 
 /* Changes its state, which the table must allow, keeps it and announces it as KIND.STATE. A payment
- * that starts out `pending` is first announced when the ledger has answered. */
+ * that starts out `pending`, or was `scheduled`, is announced when the ledger has answered. */
 void desk_move(struct desk *desk, struct payment *payment, enum payment_state state);
 
 /* Replaces its details with this object, or adds these members to them. Neither keeps it. Both

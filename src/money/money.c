@@ -29,6 +29,17 @@ static bool read_hours(struct money *money, const struct settings *settings, str
            error_set(error, "TED_OPENS and TED_CLOSES must be times such as 08:00, in that order");
 }
 
+static bool read_schedule_times(struct money *money, const struct settings *settings,
+                                struct error *error)
+{
+    return (time_of_day_parse(settings->schedules_start, &money->schedules_start_minute) &&
+            time_of_day_parse(settings->schedules_retry, &money->schedules_retry_minute) &&
+            money->schedules_start_minute < money->schedules_retry_minute) ||
+           error_set(
+               error,
+               "SCHEDULES_START and SCHEDULES_RETRY must be times such as 08:00, in that order");
+}
+
 static bool set_clock(struct money *money, const char *text, struct error *error)
 {
     uint64_t wall_ns = 0;
@@ -75,6 +86,7 @@ bool money_configure(struct money *money, const struct settings *settings, struc
     register_metrics(money);
     return check_ispb(settings->ispb, error) && check_branch(settings->wallet_branch, error) &&
            fees_read(&money->fees, settings, error) && read_hours(money, settings, error) &&
+           read_schedule_times(money, settings, error) &&
            set_clock(money, settings->sandbox_clock, error);
 }
 

@@ -5,6 +5,7 @@
 #include "money/ids.h"
 #include "money/posting.h"
 #include "money/resolution.h"
+#include "money/schedule.h"
 
 static struct order *order_of(struct errand *errand)
 {
@@ -89,11 +90,11 @@ bool order_read(struct order *order, const json_t *body, const char *principal,
     order->digest = json_digest(body);
     return fields_idempotency_key(principal, idempotency_key, &order->key, fields.denial) &&
            fields_allow(&fields, "kind wallet_id amount amount_centavos creditor description "
-                                 "pix_key brcode lookup_id instrument txid") &&
+                                 "pix_key brcode lookup_id instrument txid scheduled_for") &&
            read_kind(order, &fields) &&
            fields_id(&fields, "wallet_id", REQUIRED, &order->wallet_id) &&
            read_initiation(order, &fields) && read_amount(order, &fields) &&
-           read_creditor(order, &fields) &&
+           read_creditor(order, &fields) && schedule_date_read(&order->date, &fields) &&
            fields_text(&fields, "description", OPTIONAL, DESCRIPTION_CHARACTERS_MAX,
                        &order->description);
 }
@@ -178,14 +179,15 @@ static bool launch(struct desk *desk, const struct order *order, struct payment 
                                order->lookup->end_to_end_id, order->used, details, denial);
     }
     if (!goes_by_key(order)) {
-        return outbound_send(desk, payment,
-                             order->creditor_wallet_id == 0 ? &order->creditor : NULL, details,
-                             denial);
+        return schedule_or_send(desk, payment,
+                                order->creditor_wallet_id == 0 ? &order->creditor : NULL, details,
+                                denial);
     }
     /* These are checked again with the answer. Now, they spare the caller a wait for a failure. */
     desk_set_details(desk, payment, details);
     if (!lookup_check_payer(desk, payment->wallet, denial) ||
-        !posting_check_debit(desk, payment->wallet, payment->amount, denial)) {
+        (!schedule_date_was_later(&order->date, payment) &&
+         !posting_check_debit(desk, payment->wallet, payment->amount, denial))) {
         return false;
     }
     resolution_start(desk, payment);
@@ -207,7 +209,9 @@ static void decide(struct desk *desk, struct errand *errand)
         return;
     }
     json_t *details = describe(order);
-    if (launch(desk, order, payment, details, &errand->denial)) {
+    if (!schedule_date_note(desk, &order->date, order->kind, details, &errand->denial)) {
+        json_decref(details);
+    } else if (launch(desk, order, payment, details, &errand->denial)) {
         errand->payment = payment;
     }
 }
@@ -215,7 +219,8 @@ static void decide(struct desk *desk, struct errand *errand)
 void order_review(struct errand *errand)
 {
     const struct payment *payment = errand->payment;
-    if (payment->state != PAYMENT_FAILED) {
+    if (payment->state != PAYMENT_FAILED ||
+        schedule_date_was_later(&order_of(errand)->date, payment)) {
         return;
     }
     if (strcmp(payment->reason, "insufficient_balance") == 0) {

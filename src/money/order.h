@@ -3,6 +3,7 @@
 
 #include "money/lookup.h"
 #include "money/outbound.h"
+#include "money/schedule_date.h"
 
 struct order {
     struct errand errand;
@@ -13,6 +14,7 @@ struct order {
     struct party creditor;   /* With a key, only what the caller expects of it. */
     u128 creditor_wallet_id; /* Instead of the creditor's account, for an internal payment. */
     const char *description;
+    struct schedule_date date;
     struct initiation initiation;
     u128 lookup_id; /* Instead of the initiation. */
     const json_t *body;

@@ -66,13 +66,14 @@ static bool plan_inside(struct desk *desk, struct posting *posting, const struct
         return false;
     }
     json_object_set_new(details, "creditor", wallet_as_party(payment->other_wallet));
+    payment->fee = 0;
     posting_add(posting, CODE_INTERNAL, payment->amount, LEG_SINGLE);
     return true;
 }
 
 static bool check_hours(struct desk *desk, struct denial *denial)
 {
-    uint64_t next_ns = hours_next_for_ted(desk, desk->now_ns);
+    uint64_t next_ns = hours_next(hours_of_desk(desk), desk->now_ns, 0);
     if (next_ns == desk->now_ns) {
         return true;
     }
@@ -86,15 +87,20 @@ static bool check_hours(struct desk *desk, struct denial *denial)
     return false;
 }
 
+static bool name_sender(struct desk *desk, const char *ispb, json_t *details, struct denial *denial)
+{
+    const char *sender = outbound_find_sender(desk, ispb, denial);
+    if (sender != NULL) {
+        json_object_set_new(details, "sender_ispb", json_string(sender));
+    }
+    return sender != NULL;
+}
+
 bool outbound_check_rail(struct desk *desk, enum payment_kind kind, const char *ispb,
                          json_t *details, struct denial *denial)
 {
-    const char *sender = outbound_find_sender(desk, ispb, denial);
-    if (sender == NULL) {
-        return false;
-    }
-    json_object_set_new(details, "sender_ispb", json_string(sender));
-    return kind != PAYMENT_TED || check_hours(desk, denial);
+    return name_sender(desk, ispb, details, denial) &&
+           (kind != PAYMENT_TED || check_hours(desk, denial));
 }
 
 static bool plan_for_rail(struct desk *desk, struct posting *posting, const struct party *creditor,
@@ -106,7 +112,7 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
         return deny(denial, 422, "wallet_not_verified",
                     "the wallet cannot pay other institutions until its holder is verified");
     }
-    if (!outbound_check_rail(desk, payment->kind, payment->wallet->ispb, details, denial)) {
+    if (!name_sender(desk, payment->wallet->ispb, details, denial)) {
         return false;
     }
     json_object_set_new(details, "creditor", party_describe(creditor));
@@ -117,12 +123,39 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
     return true;
 }
 
-static void name_for_spi(struct desk *desk, struct payment *payment)
+void outbound_name_for_spi(struct desk *desk, struct payment *payment, uint64_t wall_ns)
 {
     char *text = arena_allocate(desk->arena, END_TO_END_BYTES);
-    end_to_end_make(END_TO_END_PAYMENT, payment->wallet->ispb, desk->now_ns,
+    end_to_end_make(END_TO_END_PAYMENT, payment->wallet->ispb, wall_ns,
                     (uint64_t)(payment->id >> 8), text);
     payment->rail_id = text;
+}
+
+static bool plan(struct desk *desk, struct posting *posting, const struct party *creditor,
+                 json_t *details, struct denial *denial)
+{
+    struct payment *payment = posting->payment;
+    bool is_inside = payment->kind == PAYMENT_INTERNAL || payment->other_wallet != NULL ||
+                     routing_is_ours(desk, creditor->ispb);
+    if (!outbound_check_wallet(payment->wallet, denial) ||
+        !(is_inside ? plan_inside : plan_for_rail)(desk, posting, creditor, details, denial)) {
+        return false;
+    }
+    json_object_set_new(details, "debtor", wallet_as_party(payment->wallet));
+    desk_set_details(desk, payment, json_incref(details));
+    return true;
+}
+
+bool outbound_rehearse(struct desk *desk, struct payment *payment, const struct party *creditor,
+                       json_t *details, struct denial *denial)
+{
+    const struct payment before = *payment;
+    bool is_sound = plan(desk, &(struct posting){.payment = payment}, creditor, details, denial);
+    if (!is_sound) {
+        *payment = before;
+    }
+    json_decref(details);
+    return is_sound;
 }
 
 bool outbound_send(struct desk *desk, struct payment *payment, const struct party *creditor,
@@ -130,17 +163,13 @@ bool outbound_send(struct desk *desk, struct payment *payment, const struct part
 {
     const struct payment before = *payment;
     struct posting posting = {.payment = payment};
-    bool is_inside = payment->kind == PAYMENT_INTERNAL || payment->other_wallet != NULL ||
-                     routing_is_ours(desk, creditor->ispb);
-    bool sent =
-        outbound_check_wallet(payment->wallet, denial) &&
-        (is_inside ? plan_inside : plan_for_rail)(desk, &posting, creditor, details, denial);
+    bool sent = plan(desk, &posting, creditor, details, denial);
+    bool is_inside = payment->other_wallet != NULL;
+    sent = sent && (is_inside || payment->kind != PAYMENT_TED || check_hours(desk, denial));
     if (sent) {
         if (payment->kind == PAYMENT_PIX && payment->rail_id == NULL) {
-            name_for_spi(desk, payment);
+            outbound_name_for_spi(desk, payment, desk->now_ns);
         }
-        json_object_set_new(details, "debtor", wallet_as_party(payment->wallet));
-        desk_set_details(desk, payment, json_incref(details));
         sent =
             posting_open(desk, &posting, is_inside ? PAYMENT_SETTLED : PAYMENT_PROCESSING, denial);
     }

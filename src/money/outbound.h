@@ -15,6 +15,14 @@ bool outbound_send(struct desk *desk, struct payment *payment, const struct part
 bool outbound_check_rail(struct desk *desk, enum payment_kind kind, const char *ispb,
                          json_t *details, struct denial *denial);
 
+/* For a payment that is to go later: makes the checks that do not turn on its funds or the time,
+ * and gives it its details and its fee, but plans and keeps nothing. */
+bool outbound_rehearse(struct desk *desk, struct payment *payment, const struct party *creditor,
+                       json_t *details, struct denial *denial);
+
+/* Gives a Pix its EndToEndId. outbound_send() does, with the present time, if it has none. */
+void outbound_name_for_spi(struct desk *desk, struct payment *payment, uint64_t wall_ns);
+
 /* Once its hold is in the ledger: the request, and the wait for a verdict. */
 void outbound_ask_rail(struct desk *desk, struct payment *payment);
 

@@ -169,6 +169,10 @@ void payment_describe(struct buffer *out, const struct payment *payment, const c
     if (payment->due_ns != 0 && (payment->attempts > 0 || payment->state == PAYMENT_REVIEW)) {
         buffer_append_text(out, "\"stuck\":true,");
     }
+    if (payment->state == PAYMENT_SCHEDULED) {
+        add_instant(out, "next_try_at", payment->due_ns);
+        add_word(out, "warning", "Nothing is held for this payment: have the funds on its day.");
+    }
     add_instant(out, "created_at", payment->created_ns);
     add_instant(out, "changed_at", payment->changed_ns);
     /* The members of the details follow, if there are any, and then their closing brace. */

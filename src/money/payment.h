@@ -22,13 +22,16 @@
 
 /* X(constant, name, the states that may follow). Records store the names. */
 #define PAYMENT_STATES(X) \
-    X(NEW, NULL, TO(PENDING) | TO(RESOLVING)) \
-    X(RESOLVING, "resolving", TO(PENDING) | TO(FAILED)) \
-    X(PENDING, "pending", TO(PROCESSING) | TO(SETTLED) | TO(FAILED) | TO(RECEIVED) | TO(SUSPENDED)) \
+    X(NEW, NULL, TO(SCHEDULED) | TO(PENDING) | TO(RESOLVING)) \
+    X(SCHEDULED, "scheduled", TO(RESOLVING) | TO(PENDING) | TO(FAILED) | TO(CANCELLED)) \
+    X(RESOLVING, "resolving", TO(PENDING) | TO(FAILED) | TO(SCHEDULED) | TO(CANCELLED)) \
+    X(PENDING, "pending", TO(SCHEDULED) | \
+      TO(PROCESSING) | TO(SETTLED) | TO(FAILED) | TO(RECEIVED) | TO(SUSPENDED)) \
     X(PROCESSING, "processing", TO(SETTLED) | TO(FAILED) | TO(REVIEW)) \
     X(REVIEW, "review", TO(SETTLED) | TO(FAILED)) \
     X(SETTLED, "settled", 0) \
     X(FAILED, "failed", 0) \
+    X(CANCELLED, "cancelled", 0) \
     X(RECEIVED, "received", 0) \
     X(SUSPENDED, "suspended", 0)
 
@@ -69,6 +72,7 @@ struct payment {
     const char *details;
     struct leg *legs;
     uint32_t leg_count;
+    uint8_t opening_slot; /* Where posting_open() is to start its legs. It is not stored. */
 
     /* The desk's. */
     bool is_kept, has_new_details;

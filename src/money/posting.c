@@ -148,7 +148,7 @@ bool posting_open(struct desk *desk, struct posting *posting, enum payment_state
                   struct denial *denial)
 {
     ASSERT(payment_may_move(PAYMENT_PENDING, next_state));
-    if (!plan(desk, posting, POSTING_OPENING_SLOT, next_state, denial)) {
+    if (!plan(desk, posting, posting->payment->opening_slot, next_state, denial)) {
         return false;
     }
     desk_move(desk, posting->payment, PAYMENT_PENDING);
@@ -241,7 +241,7 @@ void posting_write_transfers(uint32_t ledger, const struct payment *payment,
             .amount = (u128)leg->amount,
             .pending_id = ends_hold ? payment->id | leg->hold_slot : 0,
             /* So that a request can still be known when a restored database has forgotten it. */
-            .user_data_128 = leg->slot == POSTING_OPENING_SLOT ? payment->key : 0,
+            .user_data_128 = i == 0 && leg->slot < POSTING_RESOLVING_SLOT ? payment->key : 0,
             .ledger = ledger,
             .code = leg->code,
             .flags = (uint16_t)(flags[leg->mode] | (i + 1 < count ? TRANSFER_LINKED : 0)),

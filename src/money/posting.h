@@ -12,7 +12,8 @@
 enum {
     POSTING_LEGS_MAX = 32,
     POSTING_OPENING_SLOT = 0,
-    POSTING_SECOND_TRY_SLOT = 32, /* For all legs but the first, after the ledger spent an id. */
+    POSTING_SECOND_TRY_SLOT = 32,    /* For all legs but the first, after the ledger spent an id. */
+    POSTING_LATER_OPENING_SLOT = 64, /* For a schedule whose first opening the ledger refused. */
     POSTING_RESOLVING_SLOT = 128,
 };
 

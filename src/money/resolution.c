@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/ids.h"
-#include "money/outbound.h"
+#include "money/schedule.h"
 
 /* A payment's look-ups have its id with a slot that counts them. One on its own has slot zero. */
 struct answer {
@@ -45,6 +45,9 @@ void resolution_start(struct desk *desk, struct payment *payment)
 
 void resolution_give_up(struct desk *desk, struct payment *payment, const struct denial *denial)
 {
+    if (schedule_survives_denial(desk, payment, denial)) {
+        return;
+    }
     payment->reason = denial->code;
     payment->due_ns = 0;
     desk_move(desk, payment, PAYMENT_FAILED);
@@ -94,7 +97,7 @@ bool resolution_send(struct desk *desk, struct payment *payment, const struct pa
                     "another payment has used this look-up's EndToEndId: make another look-up");
     }
     payment->rail_id = end_to_end_id;
-    if (!outbound_send(desk, payment, creditor, details, denial)) {
+    if (!schedule_or_send(desk, payment, creditor, details, denial)) {
         payment->rail_id = NULL;
         return false;
     }

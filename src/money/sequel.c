@@ -4,6 +4,7 @@
 #include "money/credit.h"
 #include "money/outbound.h"
 #include "money/posting.h"
+#include "money/schedule.h"
 
 static void conclude(struct desk *desk, struct payment *payment, enum payment_state state,
                      uint64_t ledger_timestamp)
@@ -38,7 +39,7 @@ void sequel_refused(struct desk *desk, struct payment *payment, uint32_t status)
 {
     /* The records allowed what the ledger does not. */
     metric_add(desk->money->divergences, 1);
-    bool opens = payment->legs[0].slot == POSTING_OPENING_SLOT;
+    bool opens = payment->legs[0].slot < POSTING_RESOLVING_SLOT;
     if (opens && payment->next_state == PAYMENT_RECEIVED) {
         posting_withdraw(payment);
         credit_divert_to_suspense(desk, payment);
@@ -47,7 +48,9 @@ void sequel_refused(struct desk *desk, struct payment *payment, uint32_t status)
         payment->leg_count = 0;
         payment->reason =
             status == TRANSFER_EXCEEDS_CREDITS ? "insufficient_balance" : "ledger_refused";
-        desk_move(desk, payment, PAYMENT_FAILED);
+        if (!schedule_survives_refusal(desk, payment)) {
+            desk_move(desk, payment, PAYMENT_FAILED);
+        }
         desk_alert(desk, "divergence", "the ledger refused a debit that the records allowed",
                    payment, payment->wallet);
     } else {

@@ -3,11 +3,13 @@
 void money_routes_add_all(struct worker_routes *routes, struct money *money)
 {
     const struct money_routes all = {routes, money};
+    calendar_routes_add(&all);
     key_lookup_routes_add(&all);
     payment_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
     wallet_care_routes_add(&all);
+    schedule_routes_add(&all);
     wallet_routes_add(&all);
 }
 

@@ -12,11 +12,13 @@ struct money_routes {
 /* `money` must outlive the routes. */
 void money_routes_add_all(struct worker_routes *routes, struct money *money);
 
+void calendar_routes_add(const struct money_routes *routes);
 void key_lookup_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void return_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);
 void wallet_care_routes_add(const struct money_routes *routes);
+void schedule_routes_add(const struct money_routes *routes);
 void wallet_routes_add(const struct money_routes *routes);
 
 /* Adds it with `money` as its context and, unless it has its own, the money path's deadline. */

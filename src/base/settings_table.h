@@ -210,10 +210,10 @@ enum settings_group {
          "networks of the proxies in front of it, whose X-Forwarded-For is believed") \
     NUMBER(session_lifetime_s, "SESSION_LIFETIME_S", SETTINGS_SERVE, "43200", 1, 2592000, \
            "how long a login lasts") \
-    NUMBER(password_threads, "PASSWORD_THREADS", SETTINGS_SERVE, "2", 1, 64, \
-           "threads that hash passwords, with 19 MiB each") \
-    NUMBER(password_nice, "PASSWORD_NICE", SETTINGS_SERVE, "10", 0, 19, \
-           "how far those threads yield to the others, as for nice") \
+    NUMBER(password_processes, "PASSWORD_PROCESSES", SETTINGS_SERVE, "2", 1, 64, \
+           "processes that hash passwords, with 19 MiB each") \
+    SWITCH(password_full_priority, "PASSWORD_FULL_PRIORITY", SETTINGS_SERVE, \
+           "let them compete for the processors, on a machine that carries no payments") \
     NUMBER(password_queue_max, "PASSWORD_QUEUE_MAX", SETTINGS_SERVE, "1024", 1, 16384, \
            "passwords from one network or event that may wait to be hashed") \
     NUMBER(limit_signups, "LIMIT_SIGNUPS", SETTINGS_SERVE, "5", 1, 1000000, \

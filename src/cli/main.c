@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "base/spelling.h"
 #include "cli/command.h"
+#include "onboarding/hash_process.h"
 
 static const struct command *const commands[] = {
     &gateway_command, &serve_command,        &bench_command,  &doctor_command,
@@ -207,6 +208,9 @@ static enum exit_code dispatch(int count, char **arguments)
 
 int main(int count, char **arguments)
 {
+    if (count == 2 && strcmp(arguments[1], HASH_PROCESS_ARGUMENT) == 0) {
+        return hash_process_main();
+    }
     enum exit_code code = dispatch(count - 1, arguments + 1);
     /* A report that was cut short, as by a full disk, must not pass for a whole one. */
     bool flushed = fflush(stdout) == 0;

@@ -26,7 +26,8 @@ static bool write_user(struct db *db, const struct entry *entry, struct db_rows 
     const struct applicant *applicant = &entry->admission.applicant;
     struct digest session = seal_record_id(secret, &entry->session);
     struct db_value expiry = DB_TIME(entry->session.expires_s * NS_PER_S);
-    const char *hash = entry->hashing.new_password[0] != '\0' ? entry->hashing.hash : NULL;
+    const char *hash =
+        entry->hashing.request.new_password[0] != '\0' ? entry->hashing.reply.hash : NULL;
     if (applicant->action == ACTION_SIGNUP) {
         return DB_WRITE(db, rows, "SELECT * FROM lastro.user_sign_up($1, $2, $3, $4, $5, $6)",
                         DB_UUID(&session), expiry, DB_TEXT(hash), DB_TEXT(applicant->account),
@@ -79,9 +80,9 @@ static void on_hashed(struct hash_job *hashing)
 {
     struct entry *entry = CONTAINER_OF(hashing, struct entry, hashing);
     const struct entrance *entrance = entry->entrance;
-    if (hashing->ending != ENDING_SUCCEEDED) {
-        settle(entry, hashing->ending == ENDING_FAILED ? ENTRY_DENIED : ENTRY_BUSY,
-               hashing->ending);
+    if (hashing->reply.ending != ENDING_SUCCEEDED) {
+        settle(entry, hashing->reply.ending == ENDING_FAILED ? ENTRY_DENIED : ENTRY_BUSY,
+               hashing->reply.ending);
         return;
     }
     entry->job = (struct db_job){
@@ -117,7 +118,7 @@ static void on_decided(struct admission *admission)
         entry->end = ENTRY_LIMITED;
         entry->done(entry);
     } else {
-        memcpy(entry->hashing.hash, admission->password_hash, PASSWORD_HASH_BYTES);
+        memcpy(entry->hashing.request.hash, admission->password_hash, PASSWORD_HASH_BYTES);
         entry->hashing.lane = lane_of(entry);
         entry->hashing.done = on_hashed;
         hasher_submit(entry->entrance->hasher, &entry->hashing);
@@ -128,8 +129,8 @@ void entrance_enter(struct entrance *entrance, struct entry *entry)
 {
     /* The hasher would take an empty password for none to check. */
     ASSERT(entry->admission.applicant.action == ACTION_LOGIN
-               ? entry->hashing.password[0] != '\0'
-               : entry->hashing.new_password[0] != '\0');
+               ? entry->hashing.request.password[0] != '\0'
+               : entry->hashing.request.new_password[0] != '\0');
     entry->entrance = entrance;
     entry->admission.done = on_decided;
     limiter_admit(entrance->limiter, &entry->admission);

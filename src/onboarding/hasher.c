@@ -1,172 +1,243 @@
 #include "onboarding/hasher.h"
 
-#include <pthread.h>
-#include <sodium.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/metrics.h"
 
-/* OWASP's minimum for Argon2id with one lane. */
-enum { PASSES = 2, MEMORY_BYTES = 19 * 1024 * 1024 };
-
-enum { LANES = 64 };
+enum { LANES = 64, TICK_MS = 100 };
 
 #define WAIT_NS_MAX (30 * NS_PER_S)
+#define STARVED_NS (300 * NS_PER_MS) /* Some ten times what a hash takes. */
 
-_Static_assert(PASSWORD_HASH_BYTES == crypto_pwhash_argon2id_STRBYTES, "a hash fits");
+struct child {
+    struct hasher *hasher;
+    pid_t pid;
+    int socket;
+    uv_poll_t *poll;      /* NULL while there is no process. */
+    uint64_t started_ns;  /* Of the hash that it is at, or 0. */
+    struct hash_job *job; /* NULL if it has none, or the reserve has taken it over. */
+};
 
 struct hasher {
     const struct settings *settings;
-    pthread_t *threads;
-    uv_async_t finished_signal;
-    struct metric *waiting, *waits, *runs, *shed;
-
-    pthread_mutex_t lock; /* Guards what follows. */
-    pthread_cond_t has_work;
+    struct loop *loop;
+    uv_timer_t timer; /* Runs while there are jobs. */
+    struct metric *waiting, *waits, *runs, *shed, *starved;
     struct lane {
         struct list jobs;
         uint32_t count;
     } lanes[LANES];
     uint32_t turn;
-    struct list finished;
-    bool stopping;
+    bool stopped;
+    struct child *reserve; /* The last of the children. */
+    struct child children[];
 };
 
-static bool make_hash(const char *password, char hash[static PASSWORD_HASH_BYTES])
+static void shed(const struct hasher *hasher, struct hash_job *job)
 {
-    return crypto_pwhash_argon2id_str(hash, password, strlen(password), PASSES, MEMORY_BYTES) == 0;
+    metric_add(hasher->shed, 1);
+    job->reply.ending = ENDING_UNTRIED;
+    job->done(job);
 }
 
-static enum ending compute(struct hash_job *job)
+static struct hash_job *pop(struct hasher *hasher, struct lane *lane)
 {
-    const char *password = job->password;
-    if (password[0] != '\0' && job->hash[0] == '\0') {
-        return make_hash(password, job->hash) ? ENDING_FAILED : ENDING_UNTRIED;
-    }
-    if (password[0] != '\0' &&
-        crypto_pwhash_argon2id_str_verify(job->hash, password, strlen(password)) != 0) {
-        return ENDING_FAILED;
-    }
-    return job->new_password[0] == '\0' || make_hash(job->new_password, job->hash)
-               ? ENDING_SUCCEEDED
-               : ENDING_UNTRIED;
+    lane->count--;
+    metric_add(hasher->waiting, -1);
+    return CONTAINER_OF(list_pop_front(&lane->jobs), struct hash_job, link);
 }
 
-/* With the lock. NULL if none waits. */
+/* NULL if none waits. */
 static struct hash_job *take_job(struct hasher *hasher)
 {
     for (uint32_t i = 0; i < LANES; i++) {
         struct lane *lane = &hasher->lanes[hasher->turn++ % LANES];
-        struct list *link = list_pop_front(&lane->jobs);
-        if (link != NULL) {
-            lane->count--;
-            metric_add(hasher->waiting, -1);
-            return CONTAINER_OF(link, struct hash_job, link);
+        if (lane->count > 0) {
+            struct hash_job *job = pop(hasher, lane);
+            metric_observe(hasher->waits, clock_monotonic_ns() - job->queued_ns);
+            return job;
         }
     }
     return NULL;
 }
 
-static void *work(void *argument)
+static void free_handle(uv_handle_t *handle)
 {
-    struct hasher *hasher = argument;
-    pthread_setname_np(pthread_self(), "hasher");
-    /* On Linux this touches the calling thread alone. */
-    __attribute__((unused)) int niceness = nice((int)hasher->settings->password_nice);
-    pthread_mutex_lock(&hasher->lock);
-    while (!hasher->stopping) {
-        struct hash_job *job = take_job(hasher);
-        if (job == NULL) {
-            pthread_cond_wait(&hasher->has_work, &hasher->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&hasher->lock);
-        uint64_t started_ns = clock_monotonic_ns();
-        metric_observe(hasher->waits, started_ns - job->queued_ns);
-        if (started_ns - job->queued_ns < WAIT_NS_MAX) {
-            job->ending = compute(job);
-            metric_observe(hasher->runs, clock_monotonic_ns() - started_ns);
-        }
-        pthread_mutex_lock(&hasher->lock);
-        list_push_back(&hasher->finished, &job->link);
-        pthread_mutex_unlock(&hasher->lock);
-        /* Waking the loop may put this thread aside for long, so it must not hold the lock. */
-        uv_async_send(&hasher->finished_signal);
-        pthread_mutex_lock(&hasher->lock);
+    free(handle);
+}
+
+/* It is not waited for: at its priority, even dying can take long. */
+static void end_child(struct child *child)
+{
+    if (child->poll != NULL) {
+        kill(child->pid, SIGKILL);
+        uv_close((uv_handle_t *)child->poll, free_handle);
+        close(child->socket);
     }
-    pthread_mutex_unlock(&hasher->lock);
-    return NULL;
+    struct hash_job *job = child->job;
+    *child = (struct child){child->hasher, .pid = child->pid};
+    if (job != NULL) {
+        shed(child->hasher, job);
+    }
 }
 
-static void end_job(const struct hasher *hasher, struct hash_job *job)
-{
-    metric_add(hasher->shed, job->ending == ENDING_UNTRIED);
-    job->done(job);
-}
+static void dispatch(struct hasher *hasher);
 
-static void on_finished(uv_async_t *handle)
+static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    struct hasher *hasher = handle->data;
-    for (;;) {
-        pthread_mutex_lock(&hasher->lock);
-        struct list *link = list_pop_front(&hasher->finished);
-        pthread_mutex_unlock(&hasher->lock);
-        if (link == NULL) {
-            return;
+    (void)events;
+    struct child *child = poll->data;
+    struct hash_job *job = child->job;
+    struct hash_reply reply;
+    ssize_t size = recv(child->socket, &reply, sizeof reply, 0);
+    if (size == sizeof reply) {
+        uint64_t spent_ns = clock_monotonic_ns() - child->started_ns;
+        child->job = NULL;
+        child->started_ns = 0;
+        if (job != NULL) {
+            metric_observe(child->hasher->runs, spent_ns);
+            job->reply = reply;
+            job->done(job);
         }
-        end_job(hasher, CONTAINER_OF(link, struct hash_job, link));
+    } else if (status != 0 || size >= 0 || errno != EAGAIN) {
+        LOG(LOG_ERROR, "hasher_died", LOG_NUMBER("pid", child->pid));
+        end_child(child);
+    }
+    dispatch(child->hasher);
+}
+
+static bool spawn(struct child *child)
+{
+    if (child->pid != 0) {
+        waitpid(child->pid, NULL, WNOHANG);
+        child->pid = 0;
+    }
+    struct error error;
+    child->socket = hash_process_spawn(&child->pid, &error);
+    if (child->socket < 0) {
+        LOG(LOG_ERROR, "hasher_not_started", LOG_TEXT("cause", error.message));
+        return false;
+    }
+    child->poll = memory_allocate(sizeof *child->poll);
+    ASSERT(uv_poll_init_socket(&child->hasher->loop->uv, child->poll, child->socket) == 0);
+    child->poll->data = child;
+    uv_poll_start(child->poll, UV_READABLE, on_readable);
+    return true;
+}
+
+static void give(struct child *child, struct hash_job *job)
+{
+    const struct hasher *hasher = child->hasher;
+    job->request.yields = child != hasher->reserve && !hasher->settings->password_full_priority;
+    child->job = job;
+    child->started_ns = clock_monotonic_ns();
+    if ((child->poll == NULL && !spawn(child)) ||
+        send(child->socket, &job->request, sizeof job->request, MSG_NOSIGNAL) < 0) {
+        end_child(child);
+    }
+}
+
+static void dispatch(struct hasher *hasher)
+{
+    struct hash_job *job;
+    for (struct child *child = hasher->children; child < hasher->reserve; child++) {
+        while (child->started_ns == 0 && (job = take_job(hasher)) != NULL) {
+            give(child, job);
+        }
+    }
+}
+
+/* At most once a tick, which bounds what the reserve can take from payments. */
+static void relieve(struct hasher *hasher, uint64_t now_ns)
+{
+    struct hash_job *job = NULL;
+    bool is_starved = false;
+    for (struct child *child = hasher->children; job == NULL && child < hasher->reserve; child++) {
+        if (child->started_ns != 0 && now_ns - child->started_ns >= STARVED_NS) {
+            is_starved = true;
+            job = child->job;
+            child->job = NULL;
+        }
+    }
+    if (job != NULL || (is_starved && (job = take_job(hasher)) != NULL)) {
+        metric_add(hasher->starved, 1);
+        give(hasher->reserve, job);
+    }
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct hasher *hasher = CONTAINER_OF(timer, struct hasher, timer);
+    uint64_t now_ns = clock_monotonic_ns();
+    bool is_busy = false;
+    for (struct child *child = hasher->children; child < hasher->reserve; child++) {
+        is_busy = is_busy || child->started_ns != 0;
+    }
+    for (struct lane *lane = hasher->lanes; lane < hasher->lanes + LANES; lane++) {
+        while (lane->count > 0 &&
+               CONTAINER_OF(lane->jobs.next, struct hash_job, link)->queued_ns + WAIT_NS_MAX <
+                   now_ns) {
+            shed(hasher, pop(hasher, lane));
+        }
+    }
+    if (!is_busy) {
+        uv_timer_stop(timer);
+    } else if (hasher->reserve->started_ns == 0 && !hasher->settings->password_full_priority) {
+        relieve(hasher, now_ns);
     }
 }
 
 struct hasher *hasher_start(struct loop *loop, const struct settings *settings)
 {
-    struct hasher *hasher = memory_allocate(sizeof *hasher);
+    size_t count = settings->password_processes + 1;
+    struct hasher *hasher = memory_allocate(sizeof *hasher + count * sizeof(struct child));
     *hasher = (struct hasher){
         .settings = settings,
-        .threads = memory_allocate(settings->password_threads * sizeof(pthread_t)),
+        .loop = loop,
         .waiting =
             metrics_gauge("lastro_passwords_waiting", "Passwords that wait to be hashed.", NULL),
         .waits = metrics_durations("lastro_password_wait_ms", "Each password's wait.", NULL),
         .runs = metrics_durations("lastro_password_hash_ms", "Time that each hash took.", NULL),
         .shed = metrics_counter("lastro_passwords_shed_total",
-                                "Passwords turned away by a full queue or a long wait.", NULL),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .has_work = PTHREAD_COND_INITIALIZER,
+                                "Passwords turned away without being hashed.", NULL),
+        .starved =
+            metrics_counter("lastro_passwords_starved_total",
+                            "Passwords hashed at normal priority for want of idle time.", NULL),
+        .reserve = &hasher->children[count - 1],
     };
-    list_init(&hasher->finished);
+    for (size_t i = 0; i < count; i++) {
+        hasher->children[i] = (struct child){.hasher = hasher};
+    }
     for (size_t i = 0; i < LANES; i++) {
         list_init(&hasher->lanes[i].jobs);
     }
-    uv_async_init(&loop->uv, &hasher->finished_signal, on_finished);
-    hasher->finished_signal.data = hasher;
-    for (size_t i = 0; i < settings->password_threads; i++) {
-        ASSERT(pthread_create(&hasher->threads[i], NULL, work, hasher) == 0);
-    }
+    uv_timer_init(&loop->uv, &hasher->timer);
     return hasher;
 }
 
 void hasher_submit(struct hasher *hasher, struct hash_job *job)
 {
     struct lane *lane = &hasher->lanes[job->lane % LANES];
-    job->ending = ENDING_UNTRIED;
+    if (hasher->stopped || lane->count >= hasher->settings->password_queue_max) {
+        shed(hasher, job);
+        return;
+    }
     job->queued_ns = clock_monotonic_ns();
-    pthread_mutex_lock(&hasher->lock);
-    bool has_room = !hasher->stopping && lane->count < hasher->settings->password_queue_max;
-    if (has_room) {
-        list_push_back(&lane->jobs, &job->link);
-        lane->count++;
-        metric_add(hasher->waiting, 1);
+    list_push_back(&lane->jobs, &job->link);
+    lane->count++;
+    metric_add(hasher->waiting, 1);
+    if (!uv_is_active((uv_handle_t *)&hasher->timer)) {
+        uv_timer_start(&hasher->timer, on_tick, TICK_MS, TICK_MS);
     }
-    pthread_mutex_unlock(&hasher->lock);
-    if (has_room) {
-        pthread_cond_signal(&hasher->has_work);
-    } else {
-        end_job(hasher, job);
-    }
+    dispatch(hasher);
 }
 
 void hasher_stop(struct hasher *hasher)
@@ -174,24 +245,17 @@ void hasher_stop(struct hasher *hasher)
     if (hasher == NULL) {
         return;
     }
-    pthread_mutex_lock(&hasher->lock);
-    hasher->stopping = true;
-    pthread_cond_broadcast(&hasher->has_work);
-    pthread_mutex_unlock(&hasher->lock);
-    for (size_t i = 0; i < hasher->settings->password_threads; i++) {
-        pthread_join(hasher->threads[i], NULL);
+    hasher->stopped = true;
+    for (struct child *child = hasher->children; child <= hasher->reserve; child++) {
+        end_child(child);
     }
     for (struct hash_job *job; (job = take_job(hasher)) != NULL;) {
-        list_push_back(&hasher->finished, &job->link);
+        shed(hasher, job);
     }
-    on_finished(&hasher->finished_signal);
-    uv_close((uv_handle_t *)&hasher->finished_signal, NULL);
+    uv_close((uv_handle_t *)&hasher->timer, NULL);
 }
 
 void hasher_destroy(struct hasher *hasher)
 {
-    if (hasher != NULL) {
-        free(hasher->threads);
-        free(hasher);
-    }
+    free(hasher);
 }

@@ -1,31 +1,31 @@
-/* Argon2id, on threads of low priority, so that a rush of sign-ups takes only the processor time
- * that payments leave. Jobs wait in lanes that take turns, so one network's flood delays only
- * those who share its lane. Everything here is for the loop thread. */
+/* Argon2id, in child processes that run only when the processors are idle, so that a rush of
+ * sign-ups takes only the time that payments leave. If they get none, one more process, of normal
+ * priority, keeps a trickle going.
+ *
+ * Jobs wait in lanes that take turns, so one network's flood delays only those who share its lane.
+ * Everything here is for the loop thread. */
 #pragma once
 
 #include "base/settings.h"
 #include "net/loop.h"
-#include "onboarding/limiter.h"
-
-enum { PASSWORD_BYTES = 257 };
+#include "onboarding/hash_process.h"
 
 struct hasher;
 
 struct hash_job {
-    /* If there is a `password`, it is checked against `hash`: with an empty one that fails, and
-     * takes as long. If that passes and there is a `new_password`, its hash replaces `hash`. */
-    char password[PASSWORD_BYTES];
-    char new_password[PASSWORD_BYTES];
-    char hash[PASSWORD_HASH_BYTES];
+    struct hash_request request;
     uint32_t lane; /* Any number. */
     void (*done)(struct hash_job *job);
-    enum ending ending; /* Untried if the lane was full, the wait too long or the hasher stopped. */
+
+    /* It is untried if the lane was full, the wait too long, or the process or the hasher ended. */
+    struct hash_reply reply;
 
     /* The hasher's. */
     struct list link;
     uint64_t queued_ns;
 };
 
+/* Processes are started when they are first needed, and again if they die. */
 struct hasher *hasher_start(struct loop *loop, const struct settings *settings);
 
 /* `done` runs once, perhaps before this returns. */

@@ -17,7 +17,7 @@ def public_settings(**more):
     return {
         "PUBLIC_ADDR": f"127.0.0.1:{free_port()}",
         "PUBLIC_PROXIES": "127.0.0.1",
-        "PASSWORD_NICE": 0,
+        "PASSWORD_FULL_PRIORITY": "true",
         **more,
     }
 

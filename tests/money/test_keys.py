@@ -45,7 +45,12 @@ def test_a_key_of_one_of_our_wallets_settles_without_the_rail(bank):
     creditor = {name: other[name] for name in ("ispb", "branch", "number", "account_type")}
     creditor |= other["holder"]
     payment = resolve(bank, pay_by(bank, wallet, amount="4.00", pix_key=KEY), creditor=creditor)
-    assert names(bank, payment) == ["pix.resolving", "rail.key_lookup", "pix.pending", "pix.settled"]
+    assert names(bank, payment) == [
+        "pix.resolving",
+        "rail.key_lookup",
+        "pix.pending",
+        "pix.settled",
+    ]
     lookup = resolve(bank, look_up(bank, wallet, pix_key=KEY), creditor=creditor)
     assert pay_by(bank, wallet, amount="1.00", lookup_id=lookup["id"])["state"] == "settled"
     assert bank.balance(other) == ("5.00", "0.00")

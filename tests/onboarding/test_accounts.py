@@ -1,5 +1,8 @@
 """Signing up, logging in and out, and passwords."""
 
+import os
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -157,7 +160,7 @@ def test_an_operator_finds_and_pages_users(ana, arrive, operator):
 
 @pytest.mark.threaded
 def test_a_full_hash_queue_sheds_calls_and_gives_their_passes_back(start_serve, arrive):
-    server = start_serve(**public_settings(PASSWORD_THREADS=1, PASSWORD_QUEUE_MAX=1))
+    server = start_serve(**public_settings(PASSWORD_PROCESSES=1, PASSWORD_QUEUE_MAX=1))
     people = [arrive(server) for _ in range(8)]
 
     def sign_up(person, ticket):
@@ -177,13 +180,33 @@ def test_a_full_hash_queue_sheds_calls_and_gives_their_passes_back(start_serve, 
     assert sign_up(person, ticket) == 201
 
 
-def test_without_its_database_nobody_is_admitted_and_nothing_of_it_shows(
-    start_postgres, start_serve, arrive
-):
-    postgres = start_postgres()
-    person = arrive(start_serve(**public_settings(DATABASE_URL=postgres.create_database().url)))
+def idle_child_of(server):
+    listed = subprocess.check_output(["ps", "-o", "pid=,cls=", "--ppid", str(server.child.pid)])
+    return next((int(line.split()[0]) for line in listed.splitlines() if b"IDL" in line), None)
+
+
+def test_hashing_yields_to_all_else_yet_outlives_starvation_and_death(start_serve, arrive):
+    server = start_serve(**public_settings(PASSWORD_FULL_PRIORITY=None, PASSWORD_PROCESSES=1))
+    person = arrive(server)
     assert person.sign_up().status_code == 201
-    postgres.crash()
+    hasher = wait_until(lambda: idle_child_of(server), "a hasher to lower its priority")
+
+    os.kill(hasher, signal.SIGSTOP)
+    assert [person.log_in().status_code for _ in range(2)] == [200, 200]
+    assert server.metric("lastro_passwords_starved_total") >= 2
+    os.kill(hasher, signal.SIGKILL)
+    wait_until(lambda: server.logged("hasher_died"), "its death to be noticed", timeout=90)
+    assert person.log_in().status_code == 200
+
+
+def test_without_its_database_nobody_is_admitted_and_nothing_of_it_shows(
+    shared_postgres, database, start_serve, arrive
+):
+    person = arrive(start_serve(**public_settings()))
+    assert person.sign_up().status_code == 201
+    shared_postgres.admin.query(f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS false")
+    ending = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = %s"
+    shared_postgres.admin.query(ending, database.name)
     for response in (person.log_in(), person.http.post("/devices"), person.http.get("/me")):
         assert response.status_code == 503
         assert response.json()["detail"] == "the service cannot answer now"

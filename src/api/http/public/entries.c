@@ -120,9 +120,9 @@ static bool read_fields(const struct members *fields, struct entry *entry, struc
         (!policy_read_account(fields->email, account) || !is_email(account))) {
         return error_set(error, "email must be an address in ASCII, such as ana@example.com");
     }
-    return read_password(fields->password, 1, entry->hashing.password, error) &&
-           read_password(fields->new_password, PASSWORD_CHARACTERS_MIN, entry->hashing.new_password,
-                         error);
+    return read_password(fields->password, 1, entry->hashing.request.password, error) &&
+           read_password(fields->new_password, PASSWORD_CHARACTERS_MIN,
+                         entry->hashing.request.new_password, error);
 }
 
 static bool turn_away(struct exchange *exchange)

@@ -25,7 +25,9 @@ void outbox_add(struct outbox_batch *batch, const char *type, const char *key, c
 
 static void wake(void *relay)
 {
-    event_relay_wake(relay);
+    if (relay != NULL) {
+        event_relay_wake(relay);
+    }
 }
 
 void outbox_append(struct db_transaction *transaction, struct event_relay *relay,

@@ -96,6 +96,12 @@ static void take_part(struct gateway_call *call)
     crossing->events +=
         call->event_count * (creates(crossing) ? LEDGER_RECORD_BYTES : sizeof(u128));
     crossing->events_left -= call->event_count;
+    /* A later part must not overtake one that may yet apply. */
+    const struct gateway_create_result *results = call->results;
+    if (creates(crossing) && results[call->result_count - 1].outcome == GATEWAY_UNKNOWN) {
+        end(crossing);
+        return;
+    }
     submit_part(crossing);
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "money/posting.h"
+#include "money/restore/watch.h"
 #include "money/sequel.h"
 #include "money/stored_chain.h"
 
@@ -141,8 +142,12 @@ static void record(struct desk *desk, struct errand *errand)
 {
     const struct clearing *clearing = CONTAINER_OF(errand, struct clearing, errand);
     struct payment *payment = desk_payment(desk, DESK_PAYMENT_ID, clearing->sent->id);
+    if (payment == NULL || payment->version < clearing->sent->version) {
+        watch_halt(desk, clearing->timestamp); /* Its intent had committed, and is gone. */
+        return;
+    }
     errand->payment = payment;
-    if (payment == NULL || !is_still_in_flight(payment, clearing->sent)) {
+    if (!is_still_in_flight(payment, clearing->sent)) {
         return;
     }
     if (clearing->proof == APPLIED) {

@@ -1,6 +1,7 @@
 #include "money/flow.h"
 
 #include "money/clearing.h"
+#include "money/restore/watch.h"
 
 enum { TRIES_MAX = 8 };
 
@@ -47,6 +48,10 @@ static void transact(struct workplace *workplace, const struct flow *flow, struc
     for (int tries = 0; tries < TRIES_MAX; tries++) {
         if (try_once(workplace, flow, errands, count)) {
             return;
+        }
+        if (watch_is_awaited(workplace->db)) {
+            struct denial ignored;
+            watch_check(workplace->money, workplace->db, &ignored);
         }
         if (error->fault != DB_NO_FAULT && !lost_a_race(workplace->db)) {
             break;
@@ -128,7 +133,13 @@ bool flow_apply_messages(const struct money *money, const struct flow *flow,
 bool flow_find_repeat(struct desk *desk, struct errand *errand, u128 key, u128 digest)
 {
     struct payment *earlier = desk_payment(desk, DESK_PAYMENT_KEY, key);
-    if (earlier != NULL && earlier->digest != digest) {
+    if (earlier == NULL && desk->halted != NULL) {
+        /* The key may be among what the records have lost. */
+        deny(&errand->denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+        return true;
+    }
+    /* One that was adopted from the ledger has no digest. */
+    if (earlier != NULL && earlier->digest != 0 && earlier->digest != digest) {
         deny_for_conflict(&errand->denial);
     } else if (earlier != NULL) {
         errand->payment = earlier;

@@ -64,5 +64,6 @@ bool flow_apply_messages(const struct money *money, const struct flow *flow,
 bool flow_fail_message(struct inbox_message *message, const struct errand *errand);
 
 /* For a request with an Idempotency-Key, whose hash was wanted as DESK_PAYMENT_KEY. True if the key
- * has been used: the errand is then that payment's repeat, or is denied as a conflict. */
+ * has been used: the errand is then that payment's repeat, or is denied as a conflict. While the
+ * books are halted, any other key is denied too. */
 bool flow_find_repeat(struct desk *desk, struct errand *errand, u128 key, u128 digest);

@@ -73,6 +73,7 @@ static void register_metrics(struct money *money)
         }
     }
     money_alert_count("suspense");
+    money->halted = metrics_gauge("lastro_books_halted", "1 while debits are stopped.", NULL);
     money->stuck =
         metrics_gauge("lastro_payments_stuck",
                       "Payments that have waited too long for the ledger or the rail.", NULL);

@@ -17,7 +17,7 @@ struct money {
     int32_t schedules_start_minute, schedules_retry_minute;
     int64_t clock_shift_ns; /* Atomic. Zero outside a sandbox. */
     struct metric *changes[PAYMENT_KIND_COUNT][PAYMENT_STATE_COUNT];
-    struct metric *divergences, *stuck;
+    struct metric *divergences, *stuck, *halted;
 };
 
 /* Reads and checks the settings, which must outlive it. The caller sets the bridge and relay. */

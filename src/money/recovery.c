@@ -7,6 +7,7 @@
 #include "base/metrics.h"
 #include "money/flow.h"
 #include "money/resolution.h"
+#include "money/restore/watch.h"
 
 enum { BATCH_MAX = 1024, PAUSE_MS = 200, PAUSES_PER_COUNT = 5, DOUBLINGS_MAX = 6 };
 
@@ -66,6 +67,7 @@ static uint32_t step(struct db *db, void *context)
     static const struct flow flow = {.ask = ask, .decide = decide};
     static _Thread_local unsigned pauses;
     struct workplace workplace = {.money = context, .db = db};
+    watch_step(workplace.money, db);
     struct db_rows due;
     if (!DB_READ(db, &due, sql_money_due, DB_TIME(money_now_ns(workplace.money)),
                  DB_INTEGER(BATCH_MAX))) {

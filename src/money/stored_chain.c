@@ -1,6 +1,5 @@
 #include "money/stored_chain.h"
 
-#include "money/ids.h"
 #include "money/posting.h"
 
 /* Both tries of an opening chain. */

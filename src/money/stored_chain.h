@@ -3,12 +3,18 @@
 #pragma once
 
 #include "money/desk.h"
+#include "money/ids.h"
 
 struct stored_chain {
     u128 first_id; /* A payment's id, with the slot of its opening or its resolving chain. */
     struct ledger_transfer *transfers;
     uint32_t count; /* 0 if there is no such chain, or the ledger did not answer. */
 };
+
+static inline u128 stored_chain_payment_id(const struct stored_chain *chain)
+{
+    return chain->first_id & ~(u128)ID_SLOT_MASK;
+}
 
 /* Fills each, on the arena, from its `first_id`. */
 void stored_chains_fetch(const struct money *money, struct arena *arena,

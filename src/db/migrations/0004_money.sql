@@ -9,10 +9,19 @@ CREATE TABLE lastro.books (
     identity uuid NOT NULL DEFAULT gen_random_uuid(),
     ledger bigint,  -- NULL until that account is known to exist.
     halted text,    -- Why nothing may be debited, or NULL.
+    lineage text,   -- The lineage() under which the records were last compared with the ledger.
     -- Nothing is ever booked at or before this instant. See open_desk().
     sealed_through timestamptz NOT NULL DEFAULT 'epoch'
 );
 INSERT INTO lastro.books DEFAULT VALUES;
+
+-- Another after any restart, promotion or restore: after all that could have lost a commit.
+CREATE FUNCTION lastro.lineage() RETURNS text LANGUAGE sql STABLE
+RETURN extract(epoch FROM pg_postmaster_start_time())::text || ' ' || pg_relation_filepath('lastro.books');
+
+-- Whether the rail may be asked to move money.
+CREATE FUNCTION lastro.books_are_open() RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT halted IS NULL AND (lineage <> lastro.lineage()) IS NOT TRUE FROM lastro.books);
 
 -- The institutions whose wallets lastro keeps.
 CREATE TABLE lastro.participants (
@@ -127,9 +136,15 @@ CREATE TABLE lastro.entries (
 -- exclusively, and so has waited for all that could be booked before it.
 CREATE FUNCTION lastro.open_desk(OUT halted text, OUT sealed_through timestamptz)
 LANGUAGE plpgsql AS $$
+DECLARE
+    unchecked boolean;
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(1819505778, 4);
-    SELECT books.halted, books.sealed_through INTO halted, sealed_through FROM lastro.books;
+    SELECT books.halted, books.sealed_through, lineage <> lastro.lineage()
+    INTO halted, sealed_through, unchecked FROM lastro.books;
+    IF unchecked THEN
+        RAISE SQLSTATE '57L01' USING MESSAGE = 'the database has yet to be compared with the ledger';
+    END IF;
 END
 $$;
 

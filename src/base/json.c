@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "base/memory.h"
+
 #include "base/assert.h"
 
 static int add_to_buffer(const char *text, size_t size, void *out)
@@ -23,4 +25,14 @@ u128 json_digest(const json_t *value)
     crypto_generichash((uint8_t *)&digest, sizeof digest, text.data, text.size, NULL, 0);
     buffer_release(&text);
     return digest;
+}
+
+json_t *json_base64(const void *bytes, size_t size)
+{
+    size_t capacity = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
+    char *encoded = sodium_bin2base64(memory_allocate(capacity), capacity, bytes, size,
+                                      sodium_base64_VARIANT_ORIGINAL);
+    json_t *text = json_string_nocheck(encoded);
+    free(encoded);
+    return text;
 }

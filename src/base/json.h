@@ -11,3 +11,6 @@ void json_append(struct buffer *out, const json_t *value);
 
 /* A hash of the content, whatever its spacing and key order. Records store it: it cannot change. */
 u128 json_digest(const json_t *value);
+
+/* A new string: the bytes in Base64. */
+json_t *json_base64(const void *bytes, size_t size);

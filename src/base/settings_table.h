@@ -17,6 +17,7 @@ enum settings_group {
     SETTINGS_CLIENT = 1 << 8, /* Commands that call a running server. They take words too. */
     SETTINGS_DEAD_LETTERS = 1 << 9,
     SETTINGS_EVENTS = 1 << 10,
+    SETTINGS_PARTICIPANTS = 1 << 19,
 };
 
 /* clang-format off */
@@ -127,6 +128,8 @@ enum settings_group {
     TEXT(ted_opens, "TED_OPENS", SETTINGS_SERVE, "06:30", \
          "when TEDs start to go on a business day, in São Paulo") \
     TEXT(ted_closes, "TED_CLOSES", SETTINGS_SERVE, "17:30", "when they stop") \
+    TEXT(brcode_city, "BRCODE_CITY", SETTINGS_SERVE, "BRASIL", \
+         "the city in a wallet's BR Codes, unless a request gives one") \
     NUMBER(key_lookup_timeout_ms, "KEY_LOOKUP_TIMEOUT_MS", SETTINGS_SERVE, "30000", 1, 3600000, \
            "how long the connector has to say whose a Pix key is, before the payment fails") \
     NUMBER(key_lookup_valid_ms, "KEY_LOOKUP_VALID_MS", SETTINGS_SERVE, "600000", 1, 39600000, \
@@ -238,7 +241,9 @@ enum settings_group {
     SWITCH(all, NULL, SETTINGS_DEAD_LETTERS, \
            "replay every open letter that the filters match, in place of one ID") \
     SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
-    TEXT(note, NULL, SETTINGS_DEAD_LETTERS, NULL, "why it is replayed or discarded, for the record") \
+    TEXT(note, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_PARTICIPANTS, NULL, \
+         "why it is done, for the record") \
+    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS, "say what would change, and change nothing") \
     NUMBER(from_position, NULL, SETTINGS_EVENTS, "0", 0, INT64_MAX, "the first event to replay") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \

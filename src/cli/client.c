@@ -196,3 +196,13 @@ json_t *client_call(struct client *client, const char *method, const char *targe
     buffer_release(&answer);
     return value;
 }
+
+enum exit_code client_report(json_t *answer, void (*print)(const json_t *answer))
+{
+    if (answer == NULL) {
+        return EXIT_FAILED;
+    }
+    print(answer);
+    json_decref(answer);
+    return EXIT_OK;
+}

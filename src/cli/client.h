@@ -39,3 +39,6 @@ void client_print_member(const json_t *object, const char *name, int width);
 
 /* Prints a line of JSON in ASCII. */
 void client_print_json(const json_t *value);
+
+/* Prints what client_call() returned, unless that is NULL, and releases it. */
+enum exit_code client_report(json_t *answer, void (*print)(const json_t *answer));

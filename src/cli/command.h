@@ -27,5 +27,6 @@ extern const struct command dead_letters_command;
 extern const struct command doctor_command;
 extern const struct command events_command;
 extern const struct command gateway_command;
+extern const struct command participants_command;
 extern const struct command serve_command;
 extern const struct command holds_command;

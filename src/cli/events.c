@@ -26,21 +26,11 @@ static void print_replay(const json_t *answer)
     putchar('\n');
 }
 
-static enum exit_code report(json_t *answer, void (*print)(const json_t *answer))
-{
-    if (answer == NULL) {
-        return EXIT_FAILED;
-    }
-    print(answer);
-    json_decref(answer);
-    return EXIT_OK;
-}
-
 static enum exit_code list_sinks(struct client *client, const struct settings *settings,
                                  struct error *error)
 {
-    return report(client_call(client, "GET", "/v1/events/sinks", NULL, error),
-                  settings->json ? client_print_json : print_sinks);
+    return client_report(client_call(client, "GET", "/v1/events/sinks", NULL, error),
+                         settings->json ? client_print_json : print_sinks);
 }
 
 static enum exit_code replay(struct client *client, const struct settings *settings,
@@ -48,8 +38,8 @@ static enum exit_code replay(struct client *client, const struct settings *setti
 {
     json_t *body = json_pack("{s:s, s:I}", "sink", settings->words[1], "from_position",
                              (json_int_t)settings->from_position);
-    return report(client_call(client, "POST", "/v1/events/replay", body, error),
-                  settings->json ? client_print_json : print_replay);
+    return client_report(client_call(client, "POST", "/v1/events/replay", body, error),
+                         settings->json ? client_print_json : print_replay);
 }
 
 static enum exit_code run(const struct settings *settings, struct error *error)

@@ -17,7 +17,7 @@
 
 static const struct command *const commands[] = {
     &gateway_command, &serve_command,        &bench_command,  &doctor_command,
-    &holds_command,   &dead_letters_command, &events_command,
+    &holds_command,   &dead_letters_command, &events_command, &participants_command,
 };
 
 static void print_commands(FILE *out)

@@ -1,9 +1,9 @@
 #include "events/review.h"
 
-#include <sodium.h>
 #include <sql.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/metrics.h"
@@ -70,15 +70,11 @@ enum review_end review_show(struct db *db, struct review *review)
     }
     const uint8_t *payload = db_bytes(&found, 0, FOUND_PAYLOAD);
     size_t size = db_size(&found, 0, FOUND_PAYLOAD);
-    size_t capacity = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
-    char *encoded = sodium_bin2base64(memory_allocate(capacity), capacity, payload, size,
-                                      sodium_base64_VARIANT_ORIGINAL);
     json_t *text =
         memchr(payload, 0, size) == NULL ? json_stringn((const char *)payload, size) : NULL;
     review->letter = description_of(&found, 0);
-    json_object_update_new(review->letter,
-                           json_pack("{s:o?, s:s}", "payload", text, "payload_base64", encoded));
-    free(encoded);
+    json_object_update_new(review->letter, json_pack("{s:o?, s:o}", "payload", text,
+                                                     "payload_base64", json_base64(payload, size)));
     return REVIEW_DONE;
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "brazil/end_to_end.h"
+#include "money/charge.h"
 #include "money/fields.h"
 #include "money/ids.h"
 #include "money/posting.h"
@@ -23,6 +24,7 @@ struct credit {
     bool is_return;
     const char *original_name; /* As the return gives it, or NULL. */
     u128 original_id;
+    u128 brcode_id; /* Of the wallet's code that it pays, or zero. */
 };
 
 static struct credit *credit_of(struct errand *errand)
@@ -126,6 +128,7 @@ static json_t *describe(const struct credit *credit)
     json_object_set_new_nocheck(details, "debtor",
                                 copy_texts(json_object_get(message, "debtor"), party));
     json_object_set_new_nocheck(details, "creditor", copy_texts(credit->creditor, party));
+    charge_name(details, credit->brcode_id);
     return details;
 }
 
@@ -257,6 +260,17 @@ static void ask(struct desk *desk, struct errand *errand)
     desk_want(desk, DESK_WALLET_ACCOUNT, credit_of(errand)->account);
 }
 
+static void study(struct desk *desk, struct errand **errands, uint32_t count)
+{
+    struct charge_search search = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        struct credit *credit = credit_of(errands[i]);
+        charge_search_add(&search, desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account),
+                          text_of(credit->message->json, "txid"), &credit->brcode_id);
+    }
+    charge_search_run(&search, desk);
+}
+
 static void decide(struct desk *desk, struct errand *errand)
 {
     const struct credit *credit = credit_of(errand);
@@ -292,7 +306,8 @@ static void review(struct errand *errand)
 
 static bool apply(struct inbox_batch *batch, void *money)
 {
-    static const struct flow flow = {.ask = ask, .decide = decide, .review = review};
+    static const struct flow flow = {
+        .ask = ask, .study = study, .decide = decide, .review = review};
     return flow_apply_messages(money, &flow, batch);
 }
 

@@ -29,55 +29,42 @@ static const char *txid_read(const char *text, char *txid)
     return NULL;
 }
 
-/* The connector will fetch it, so it must be no more than a host and a path. */
-static const char *url_read(const char *text, char *url)
-{
-    size_t host_length = strcspn(text, "/");
-    bool is_plain = host_length > 0 && strlen(text) < BRCODE_URL_BYTES;
-    for (size_t i = 0; is_plain && text[i] != '\0'; i++) {
-        const char *others = i < host_length ? ".-" : "/.-_~%?=&+:,;";
-        is_plain = ascii_is_alphanumeric(text[i]) || strchr(others, text[i]) != NULL;
-    }
-    if (!is_plain) {
-        return "must be a host name and a path";
-    }
-    stpcpy(url, text);
-    return NULL;
-}
-
 static bool take_from_code(const char *text, const char *(*read)(const char *text, char *wire),
                            char *wire, const char *what, struct denial *denial)
 {
     const char *complaint = read(text, wire);
     return complaint == NULL ||
-           deny(denial, 422, "brcode_invalid_field", "the code's %s %s", what, complaint);
+           deny(denial, 422, "brcode_not_payable", "the code's %s %s", what, complaint);
 }
 
-bool initiation_read_brcode(struct initiation *initiation, const struct fields *fields,
-                            const char *name, struct brcode *code)
+bool initiation_decode(struct brcode *code, const struct fields *fields, const char *name)
 {
-    /* Not fields_text(): what is pasted often ends in a line break. */
+    /* Not fields_text(), except to refuse: what is pasted often ends in a line break. */
     const char *text = json_string_value(fields_get(fields, name));
     if (text == NULL) {
-        return fields_text(fields, name, REQUIRED, BRCODE_LENGTH_MAX, &text);
+        fields_text(fields, name, REQUIRED, BRCODE_LENGTH_MAX, &text);
+        return false;
     }
     struct error error;
     const char *refusal = brcode_decode(text, code, &error);
-    if (refusal != NULL) {
-        return deny(fields->denial, 422, refusal, "%.200s", error.message);
-    }
-    *initiation = (struct initiation){0};
+    return refusal == NULL || deny(fields->denial, 422, refusal, "%.200s", error.message);
+}
+
+bool initiation_of_code(struct initiation *initiation, const struct brcode *code,
+                        struct denial *denial)
+{
     if (code->kind == BRCODE_DYNAMIC) {
-        initiation->instrument = INSTRUMENT_QRDN;
-        return take_from_code(code->url, url_read, initiation->url, "URL", fields->denial);
+        *initiation = (struct initiation){.instrument = INSTRUMENT_QRDN};
+        memccpy(initiation->url, code->url, '\0', sizeof initiation->url - 1);
+        return true;
     }
     if (code->kind == BRCODE_STATIC) {
-        initiation->instrument = INSTRUMENT_QRES;
-        initiation->amount = code->amount_units;
-        return take_from_code(code->key, pix_key_read, initiation->key, "key", fields->denial) &&
-               take_from_code(code->txid, txid_read, initiation->txid, "txid", fields->denial);
+        *initiation = (struct initiation){INSTRUMENT_QRES, .amount = code->amount_units};
+        return take_from_code(code->key, pix_key_read, initiation->key, "key", denial) &&
+               take_from_code(code->txid, txid_read, initiation->txid, "txid", denial);
     }
-    return true;
+    return deny(denial, 422, "brcode_not_payable",
+                "the code only offers a recurrence, and has nothing to pay");
 }
 
 static bool find_instrument(const char *name, enum instrument *instrument)
@@ -134,16 +121,13 @@ bool initiation_check_claims(const struct initiation *initiation, const struct f
 
 static bool read_from_code(struct initiation *initiation, const struct fields *fields)
 {
-    struct brcode code;
+    struct brcode code = {0};
     if (fields_get(fields, "pix_key") != NULL) {
         return fields_refuse(fields, "pix_key", "cannot be given with brcode");
     }
-    if (!initiation_read_brcode(initiation, fields, "brcode", &code)) {
+    if (!initiation_decode(&code, fields, "brcode") ||
+        !initiation_of_code(initiation, &code, fields->denial)) {
         return false;
-    }
-    if (!initiation_has_key(initiation)) {
-        return deny(fields->denial, 422, "brcode_not_payable",
-                    "the code only offers a recurrence, and has nothing to pay");
     }
     /* A dynamic code's own txid is not known yet, so the stated one waits to be compared. */
     bool waits = initiation->instrument == INSTRUMENT_QRDN;

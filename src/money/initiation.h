@@ -33,9 +33,12 @@ static inline bool initiation_has_key(const struct initiation *initiation)
     return initiation->instrument != INSTRUMENT_MANU;
 }
 
-/* Decodes the member `name`, and checks its key, URL and txid as a payment would. */
-bool initiation_read_brcode(struct initiation *initiation, const struct fields *fields,
-                            const char *name, struct brcode *code);
+/* Decodes the member `name`, or denies with one of brcode_decode()'s codes. */
+bool initiation_decode(struct brcode *code, const struct fields *fields, const char *name);
+
+/* False if the code has nothing to pay, or a key or txid that no payment can carry. */
+bool initiation_of_code(struct initiation *initiation, const struct brcode *code,
+                        struct denial *denial);
 
 /* From a request's pix_key or brcode, instrument and txid, all of which may be absent. */
 bool initiation_read(struct initiation *initiation, const struct fields *fields);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "brazil/calendar.h"
 #include "brazil/end_to_end.h"
+#include "money/charge.h"
 #include "money/hours.h"
 #include "money/posting.h"
 #include "money/routing.h"
@@ -32,6 +33,14 @@ const char *outbound_find_sender(struct desk *desk, const char *ispb, struct den
     return sender;
 }
 
+bool outbound_check_route(struct desk *desk, enum payment_kind kind, const struct party *creditor,
+                          struct denial *denial)
+{
+    return routing_reaches(desk, kind, creditor->ispb) ||
+           deny(denial, 422, "creditor_ispb_unknown", "%s is not on the list of %s participants",
+                creditor->ispb, kind == PAYMENT_PIX ? "Pix" : "STR");
+}
+
 static bool differs(const char *given, const char *known)
 {
     return given[0] != '\0' && strcmp(given, known) != 0;
@@ -54,6 +63,16 @@ static bool check_own_creditor(const struct payment *payment, const struct party
            deny(denial, 422, "creditor_unavailable", "the creditor's wallet cannot receive");
 }
 
+static void name_own_code(struct desk *desk, const struct wallet *creditor, json_t *details)
+{
+    struct charge_search search = {0};
+    u128 code_id = 0;
+    charge_search_add(&search, creditor, json_string_value(json_object_get(details, "txid")),
+                      &code_id);
+    charge_search_run(&search, desk);
+    charge_name(details, code_id);
+}
+
 /* The rail refuses a payment between two accounts of one institution or settler. */
 static bool plan_inside(struct desk *desk, struct posting *posting, const struct party *creditor,
                         json_t *details, struct denial *denial)
@@ -67,6 +86,7 @@ static bool plan_inside(struct desk *desk, struct posting *posting, const struct
     }
     json_object_set_new(details, "creditor", wallet_as_party(payment->other_wallet));
     payment->fee = 0;
+    name_own_code(desk, payment->other_wallet, details);
     posting_add(posting, CODE_INTERNAL, payment->amount, LEG_SINGLE);
     return true;
 }
@@ -112,7 +132,8 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
         return deny(denial, 422, "wallet_not_verified",
                     "the wallet cannot pay other institutions until its holder is verified");
     }
-    if (!name_sender(desk, payment->wallet->ispb, details, denial)) {
+    if (!name_sender(desk, payment->wallet->ispb, details, denial) ||
+        !outbound_check_route(desk, payment->kind, creditor, denial)) {
         return false;
     }
     json_object_set_new(details, "creditor", party_describe(creditor));

@@ -4,7 +4,9 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
 {
     const struct money_routes all = {routes, money};
     calendar_routes_add(&all);
+    brcode_routes_add(&all);
     key_lookup_routes_add(&all);
+    participant_list_routes_add(&all);
     payment_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
@@ -45,6 +47,16 @@ void money_refuse(struct worker_call *call, const struct denial *denial)
     call->may_have_changed |= denial->is_uncertain;
     if (denial->fact_name != NULL) {
         worker_explain(call, json_pack("{s:s}", denial->fact_name, denial->fact));
+    }
+}
+
+void money_answer(struct worker_call *call, int http_status, json_t *object,
+                  const struct denial *denial)
+{
+    if (object != NULL) {
+        worker_answer(call, http_status, object);
+    } else {
+        money_refuse(call, denial);
     }
 }
 

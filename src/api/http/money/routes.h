@@ -13,7 +13,9 @@ struct money_routes {
 void money_routes_add_all(struct worker_routes *routes, struct money *money);
 
 void calendar_routes_add(const struct money_routes *routes);
+void brcode_routes_add(const struct money_routes *routes);
 void key_lookup_routes_add(const struct money_routes *routes);
+void participant_list_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void return_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);
@@ -36,6 +38,10 @@ struct workplace money_workplace(struct db *db, struct worker_call **calls, uint
 u128 money_path_id(const struct worker_call *call);
 
 void money_refuse(struct worker_call *call, const struct denial *denial);
+
+/* The object, whose reference it takes, or the denial if that is NULL. */
+void money_answer(struct worker_call *call, int http_status, json_t *object,
+                  const struct denial *denial);
 
 /* The errand's denial, or else its payment. */
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand);

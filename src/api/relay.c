@@ -20,6 +20,7 @@ static const struct {
     [GATEWAY_INVALID_FILTER] = {400, GRPC_INVALID_ARGUMENT, 0},
     [GATEWAY_BATCH_TOO_LARGE] = {400, GRPC_INVALID_ARGUMENT, 0},
     [GATEWAY_UNSAFE_IMPORT] = {400, GRPC_INVALID_ARGUMENT, 0},
+    [GATEWAY_FENCED] = {403, GRPC_PERMISSION_DENIED, 0},
     [GATEWAY_OVERLOADED] = {503, GRPC_RESOURCE_EXHAUSTED, 1},
     [GATEWAY_SHUTTING_DOWN] = {503, GRPC_UNAVAILABLE, 1},
     [GATEWAY_BREAKER_OPEN] = {503, GRPC_UNAVAILABLE, 1},
@@ -105,6 +106,7 @@ void relay_call(struct exchange *exchange, const struct codec *codec)
 
     call->caller = exchange->caller;
     call->timeout_ns = exchange->timeout_ns;
+    call->fenced = (exchange_scopes(exchange) & SCOPE_ADMIN) == 0;
     call->done = answer;
     if (!gateway_submit(api_gateway(exchange->route->context), call, now_ns)) {
         answer(call);

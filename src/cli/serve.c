@@ -17,7 +17,10 @@
 #include "money/binding.h"
 #include "money/credit.h"
 #include "money/executor.h"
+#include "money/ids.h"
+#include "money/notice.h"
 #include "money/recovery.h"
+#include "money/requests.h"
 #include "money/resolution.h"
 #include "money/verdict.h"
 
@@ -87,6 +90,7 @@ static bool bind_to_ledger(struct serve *serve, const struct settings *settings,
     if (!gateway_driver_connect(service->driver, settings->connect_timeout_ms, error)) {
         return false;
     }
+    gateway_set_fence(service->gateway, id_fence(serve->money.ledger));
     serve->money.bridge = bridge_open(&service->loop, service->gateway);
     struct db *db = db_open(serve->url, "migration");
     db_start(db, clock_monotonic_ns() + settings->database_start_timeout_ms * NS_PER_MS);
@@ -106,6 +110,7 @@ static bool start_inbox(struct serve *serve, const struct settings *settings, st
     inbox_add_handler(serve->inbox, &echo_handler);
     credit_add_handlers(serve->inbox, &serve->money);
     resolution_add_handlers(serve->inbox, &serve->money);
+    notice_add_handler(serve->inbox, &serve->money);
     verdict_add_handlers(serve->inbox, &serve->money);
     serve->rail = (struct rail_route){serve->inbox, .deadline_ms = settings->money_deadline_ms};
     rail_route_add(serve->service.routers[SERVICE_HTTP], &serve->rail);
@@ -139,7 +144,7 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
                                 (uint32_t)settings->database_queue_max);
     serve->routes = worker_routes_create(service->routers[SERVICE_HTTP], serve->pool, worker_count,
                                          settings->database_deadline_ms);
-    serve->relay = event_relay_create(serve->url, settings);
+    serve->relay = event_relay_create(serve->url, settings, requests_screen(&serve->money));
     api_require(service->api, find_obstacle, serve->relay);
 
     if (settings->nats_url != NULL) {

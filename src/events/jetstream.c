@@ -72,13 +72,13 @@ static bool open_cursor(struct jetstream *sink, struct db *db)
     return true;
 }
 
-/* Saves the cursor, and with it sets aside those of the first `count` that were not stored. */
+/* Saves the cursor, and with it sets aside those of the first `count` that are not done. */
 static bool save(struct jetstream *sink, struct db *db, uint32_t count)
 {
     struct db_array positions = {0};
     struct db_array replays = {0};
     for (uint32_t i = 0; i < count; i++) {
-        if (sink->publications[i].state != PUBLICATION_STORED) {
+        if (!publication_is_done(&sink->publications[i])) {
             db_array_add_integer(&positions, sink->publications[i].event.position);
             db_array_add_integer(&replays, sink->publications[i].replay);
         }
@@ -153,7 +153,8 @@ static bool read_batch(struct jetstream *sink, struct db *db, uint32_t *count)
     }
     *count = rows.count;
     /* On a new connection the position may belong to another server's log. */
-    return sink->open_connection == db_connection_count(db);
+    return publications_screen(sink->publications, rows.count, sink->relay, db) &&
+           sink->open_connection == db_connection_count(db);
 }
 
 static bool publish_batch(struct jetstream *sink, struct db *db, uint32_t count)
@@ -161,14 +162,16 @@ static bool publish_batch(struct jetstream *sink, struct db *db, uint32_t count)
     sink->db = db;
     bool working = publisher_send(sink->publisher, sink->publications, count);
     uint32_t stored = 0;
+    uint32_t done = 0;
     for (uint32_t i = 0; i < count; i++) {
         stored += sink->publications[i].state == PUBLICATION_STORED;
+        done += publication_is_done(&sink->publications[i]);
     }
     /* A batch that NATS failed halfway is not sent again whole: the outage may well outlast the
      * time for which JetStream remembers message ids. */
     if (working || stored > 0) {
         sink->cursor.position = sink->publications[count - 1].event.position;
-        return (stored == count || save(sink, db, count)) && working;
+        return (done == count || save(sink, db, count)) && working;
     }
     return false;
 }

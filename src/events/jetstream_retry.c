@@ -14,7 +14,7 @@ enum { BATCH_MAX = 1024, POLL_MS = 1000, DELAY_MS_MAX = 600000, REPLAY = 6, ATTE
 #define DATABASE_NS (10 * NS_PER_S)
 
 struct outcomes {
-    struct db_array done, failed, delays_ms;
+    struct db_array done, failed, delays_ms, held_keys;
     struct dead_letter_batch letters;
 };
 
@@ -55,15 +55,22 @@ static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t f
     struct db_transaction *transaction = db_begin(db);
     lease_check(transaction, &(struct lease){.name = JETSTREAM_SINK, .fence = fence});
     for (uint32_t i = 0; i < rows->count; i++) {
-        if (publications[i].state == PUBLICATION_STORED) {
+        if (publication_is_done(&publications[i])) {
             db_array_add_integer(&outcomes.done, publications[i].event.position);
         } else if (publications[i].state == PUBLICATION_FAILED) {
             note_failure(retry, &outcomes, &publications[i], db_integer(rows, i, ATTEMPTS) + 1);
+        } else if (publications[i].state == PUBLICATION_HELD) {
+            db_array_add_text(&outcomes.held_keys, publications[i].event.key);
         }
     }
     DB_QUEUE(transaction, NULL, "SELECT lastro.jetstream_settle($1, $2, $3)",
              DB_INTEGERS(&outcomes.done), DB_INTEGERS(&outcomes.failed),
              DB_INTEGERS(&outcomes.delays_ms));
+    if (outcomes.held_keys.count > 0) {
+        DB_QUEUE(transaction, NULL, sql_events_jetstream_put_off, DB_TEXTS(&outcomes.held_keys),
+                 DB_INTEGER(SCREEN_WAIT_MS));
+    }
+    db_array_release(&outcomes.held_keys);
     db_array_release(&outcomes.done);
     db_array_release(&outcomes.failed);
     db_array_release(&outcomes.delays_ms);
@@ -85,8 +92,11 @@ static bool send_due(const struct jetstream_retry *retry, struct db *db, int64_t
         publications[row] = (struct publication){.event = event_log_row(&rows, row),
                                                  .replay = db_integer(&rows, row, REPLAY)};
     }
-    bool working = publisher_send(retry->publisher, publications, rows.count);
-    bool settled = settle(retry, db, fence, &rows, publications);
+    /* Connecting can be slow, so it comes before the screen. */
+    bool screened = publisher_connect(retry->publisher) &&
+                    publications_screen(publications, rows.count, retry->relay, db);
+    bool working = screened && publisher_send(retry->publisher, publications, rows.count);
+    bool settled = screened && settle(retry, db, fence, &rows, publications);
     free(publications);
     db_rows_free(&rows);
     return working && settled;

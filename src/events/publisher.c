@@ -57,6 +57,29 @@ struct publisher {
     struct error trouble;
 };
 
+bool publications_screen(struct publication *publications, uint32_t count,
+                         const struct event_relay *relay, struct db *db)
+{
+    static const enum publication_state states[] = {[SCREEN_SEND] = PUBLICATION_WAITING,
+                                                    [SCREEN_DROP] = PUBLICATION_DROPPED,
+                                                    [SCREEN_WAIT] = PUBLICATION_HELD};
+    struct screening *screenings = memory_allocate((count + 1) * sizeof *screenings);
+    uint32_t asked = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (publications[i].state == PUBLICATION_WAITING) {
+            screenings[asked++] = (struct screening){.event = &publications[i].event};
+        }
+    }
+    bool screened = event_relay_screen(relay, db, screenings, asked);
+    for (uint32_t i = 0, at = 0; i < count; i++) {
+        if (publications[i].state == PUBLICATION_WAITING) {
+            publications[i].state = states[screenings[at++].verdict];
+        }
+    }
+    free(screenings);
+    return screened;
+}
+
 struct publisher *publisher_create(const struct settings *settings, const struct subjects *subjects,
                                    const char *role)
 {
@@ -158,7 +181,7 @@ static void group_by_key(struct publisher *publisher)
     publisher->fronts = arena_allocate(&publisher->arena, count * sizeof *publisher->fronts);
     publisher->key_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (publisher->publications[i].state == PUBLICATION_HELD) {
+        if (publisher->publications[i].state != PUBLICATION_WAITING) {
             continue;
         }
         const char *key = publisher->publications[i].event.key;

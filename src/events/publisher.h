@@ -3,15 +3,16 @@
 #pragma once
 
 #include "base/settings.h"
-#include "events/log.h"
+#include "events/relay.h"
 #include "events/subjects.h"
 
 enum publication_state {
     PUBLICATION_WAITING, /* Not known to be stored, through no fault of its own. */
     PUBLICATION_STORED,
-    PUBLICATION_FAILED, /* JetStream is working, and will not take this event. */
-    PUBLICATION_HELD,   /* Set by the caller, on all of a key's events or none: left alone. */
-    PUBLICATION_SENT,   /* Only inside the publisher. */
+    PUBLICATION_FAILED,  /* JetStream is working, and will not take this event. */
+    PUBLICATION_HELD,    /* Set by the caller, and then on the rest of its key: left alone. */
+    PUBLICATION_DROPPED, /* Set by the caller: left alone, and its key goes on without it. */
+    PUBLICATION_SENT,    /* Only inside the publisher. */
 };
 
 struct publication {
@@ -20,6 +21,16 @@ struct publication {
     enum publication_state state;
     const char *failure; /* Lasts until the next batch. */
 };
+
+static inline bool publication_is_done(const struct publication *publication)
+{
+    return publication->state == PUBLICATION_STORED || publication->state == PUBLICATION_DROPPED;
+}
+
+/* Just before they are sent: drops or holds those, not held already, that the screen says to. False
+ * if the database failed. */
+bool publications_screen(struct publication *publications, uint32_t count,
+                         const struct event_relay *relay, struct db *db);
 
 struct publisher;
 

@@ -20,6 +20,7 @@ enum {
 
 struct event_relay {
     const struct settings *settings;
+    struct event_screen screen;
     struct {
         void (*wake)(void *context);
         void *context;
@@ -108,11 +109,13 @@ static uint32_t listen_for_writers(struct db *db, void *context)
     return db_socket(db) >= 0 ? LISTEN_CHECK_MS : RETRY_MS;
 }
 
-struct event_relay *event_relay_create(const char *url, const struct settings *settings)
+struct event_relay *event_relay_create(const char *url, const struct settings *settings,
+                                       struct event_screen screen)
 {
     struct event_relay *relay = memory_allocate(sizeof *relay);
     *relay = (struct event_relay){
         .settings = settings,
+        .screen = screen,
         .upkeep.settings = settings,
         .batches = metrics_sizes("lastro_events_batch_events",
                                  "Events in each move from the outbox to the log.", NULL),
@@ -170,6 +173,12 @@ void event_relay_wake(struct event_relay *relay)
 int64_t event_relay_head(const struct event_relay *relay)
 {
     return relay->head;
+}
+
+bool event_relay_screen(const struct event_relay *relay, struct db *db,
+                        struct screening *screenings, uint32_t count)
+{
+    return relay->screen.judge(db, screenings, count, relay->screen.context);
 }
 
 bool event_relay_has_database(const struct event_relay *relay)

@@ -7,6 +7,7 @@ const char *gateway_error_name(enum gateway_error error)
         [GATEWAY_INVALID_FILTER] = "invalid_filter",
         [GATEWAY_BATCH_TOO_LARGE] = "batch_too_large",
         [GATEWAY_UNSAFE_IMPORT] = "unsafe_import",
+        [GATEWAY_FENCED] = "permission_denied",
         [GATEWAY_OVERLOADED] = "overloaded",
         [GATEWAY_SHUTTING_DOWN] = "shutting_down",
         [GATEWAY_BREAKER_OPEN] = "breaker_open",

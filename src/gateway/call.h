@@ -17,6 +17,7 @@ enum gateway_error {
     GATEWAY_INVALID_FILTER,
     GATEWAY_BATCH_TOO_LARGE,
     GATEWAY_UNSAFE_IMPORT, /* It would stop a TigerBeetle cluster. */
+    GATEWAY_FENCED,        /* See fence.h. */
     GATEWAY_OVERLOADED,
     GATEWAY_SHUTTING_DOWN,
     GATEWAY_BREAKER_OPEN,
@@ -71,6 +72,7 @@ struct gateway_call {
     uint32_t caller;
     uint64_t timeout_ns; /* How long the caller will wait, or 0 if it does not say. */
     bool bulk;           /* Take the bulk lane, whatever the operation. */
+    bool fenced;         /* It may not write inside the gateway's fence, if there is one. */
     bool allow_chunks;   /* A lookup need not be one snapshot. */
 
     /* For protocols that cannot say "unknown": no deadline, no breaker and endless resends.

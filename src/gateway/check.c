@@ -1,5 +1,6 @@
 /* The lookups that the gateway makes on behalf of a create: before it is sent, to keep a fatal
- * import from the ledger, and after it is answered, to tell a replay from a conflict. */
+ * import from the ledger and a post or void outside the fence, and after it is answered, to tell a
+ * replay from a conflict. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -44,8 +45,30 @@ void check_abandon(struct gateway *gateway, struct gateway_call *call)
     call->progress.check = NULL;
 }
 
+/* The first event decides whether a batch is an import. */
+static bool is_import(const struct gateway_call *create)
+{
+    return (((const struct ledger_transfer *)create->events)->flags & TRANSFER_IMPORTED) != 0;
+}
+
 /* TigerBeetle 0.17 fails an assertion if an imported transfer ends a hold that has a timeout. Such
- * a hold cannot be imported, so it is not in the same call. */
+ * a hold cannot be imported, so it is not in the same call. Nor is one inside the fence. */
+static enum gateway_error judge_hold(struct gateway *gateway, const struct gateway_call *create,
+                                     const struct ledger_transfer *hold)
+{
+    bool is_fenced = gateway_fences(gateway, create) && hold->ledger == gateway->fence.ledger;
+    if (!is_fenced && (hold->timeout == 0 || !is_import(create))) {
+        return GATEWAY_OK;
+    }
+    char id[U128_TEXT_BYTES];
+    u128_format(hold->id, id);
+    error_set(&gateway->detail, "pending_id %s %s", id,
+              is_fenced ? "is on the money path's ledger, which needs the admin scope"
+                        : "has a timeout, and an imported transfer that posts or voids such a hold "
+                          "stops TigerBeetle 0.17; send it without the imported flag");
+    return is_fenced ? GATEWAY_FENCED : GATEWAY_UNSAFE_IMPORT;
+}
+
 static void on_holds(struct gateway_call *lookup)
 {
     struct check *check = CONTAINER_OF(lookup, struct check, lookup);
@@ -54,15 +77,7 @@ static void on_holds(struct gateway_call *lookup)
     const struct ledger_transfer *holds = lookup->results;
     enum gateway_error error = lookup->error;
     for (uint32_t i = 0; i < lookup->result_count && error == GATEWAY_OK; i++) {
-        if (holds[i].timeout != 0) {
-            char id[U128_TEXT_BYTES];
-            u128_format(holds[i].id, id);
-            error = GATEWAY_UNSAFE_IMPORT;
-            error_set(&gateway->detail,
-                      "pending_id %s has a timeout, and an imported transfer that posts or voids "
-                      "such a hold stops TigerBeetle 0.17; send it without the imported flag",
-                      id);
-        }
+        error = judge_hold(gateway, create, &holds[i]);
     }
     if (error != GATEWAY_OK) {
         answer_give_up(gateway, create, error);
@@ -72,23 +87,26 @@ static void on_holds(struct gateway_call *lookup)
     queue_push_front(&create->progress.lane->queue, create);
 }
 
-bool check_imports(struct gateway *gateway, struct gateway_call *call)
+bool check_holds(struct gateway *gateway, struct gateway_call *call)
 {
-    const struct ledger_transfer *transfers = call->events;
-    /* The first event decides whether a batch is an import. */
-    if (call->operation != LEDGER_CREATE_TRANSFERS || call->event_count == 0 ||
-        (transfers[0].flags & TRANSFER_IMPORTED) == 0) {
+    if (call->operation != LEDGER_CREATE_TRANSFERS || call->event_count == 0) {
         return false;
     }
-    struct check *check = check_create(gateway, call, call->event_count * sizeof(u128));
+    bool imports = is_import(call);
+    if (!imports && !gateway_fences(gateway, call)) {
+        return false;
+    }
+    const struct ledger_transfer *transfers = call->events;
+    struct check *check = NULL;
     for (uint32_t i = 0; i < call->event_count; i++) {
-        if (transfers[i].pending_id != 0) {
+        /* One that names a ledger can end only a hold on that ledger. */
+        if (transfers[i].pending_id != 0 && (imports || transfers[i].ledger == 0)) {
+            check = check != NULL ? check
+                                  : check_create(gateway, call, call->event_count * sizeof(u128));
             check->ids[check->lookup.event_count++] = transfers[i].pending_id;
         }
     }
-    if (check->lookup.event_count == 0) {
-        free(check);
-        call->progress.check = NULL;
+    if (check == NULL) {
         return false;
     }
     check->lookup.done = on_holds;

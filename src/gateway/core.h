@@ -1,7 +1,7 @@
 /* The gateway's own state, shared by gateway.c, which takes calls in, answer.c, which ends them,
  * and check.c, which makes lookups on their behalf. A call is in one of these places:
  *
- *   [checking imports] --> queued --> in a round --> [checking replays] --> answered
+ *    [checking holds]  --> queued --> in a round --> [checking replays] --> answered
  *                            ^          |  '--> pausing before a retry --.
  *                            '----------'--------------------------------'
  *
@@ -22,6 +22,7 @@ struct usage {
 struct gateway {
     struct gateway_limits limits;
     struct gateway_host host;
+    struct gateway_fence fence;
     struct lane lanes[LANE_COUNT];
     struct alarms alarms;
     struct random jitter;
@@ -42,6 +43,13 @@ struct gateway {
         struct metric *unknown, *calls, *bytes;
     } metrics;
 };
+
+/* Whether the fence is there, and holds for this call. */
+static inline bool gateway_fences(const struct gateway *gateway, const struct gateway_call *call)
+{
+    return call->fenced && gateway->fence.ledger != 0 &&
+           ledger_operations[call->operation].kind == LEDGER_CREATE;
+}
 
 /* Lets go of a call, wherever it is, without answering it. */
 void answer_forget(struct gateway *gateway, struct gateway_call *call);
@@ -65,9 +73,9 @@ void answer_packets(struct gateway *gateway, struct list *returned);
 /* Ends or resumes a call whose alarm is due. */
 void answer_alarm(struct gateway *gateway, struct gateway_call *call);
 
-/* Before a call is queued: starts a lookup if it imports the end of a hold, and says whether it
- * did. The lookup then queues the call or refuses it. */
-bool check_imports(struct gateway *gateway, struct gateway_call *call);
+/* Before a call is queued: starts a lookup if it ends a hold that must be seen first, and says
+ * whether it did. The lookup then queues the call or refuses it. */
+bool check_holds(struct gateway *gateway, struct gateway_call *call);
 
 /* Looks up the chains that may be replays, and then ends the call. */
 void check_replays(struct gateway *gateway, struct gateway_call *call,

@@ -68,6 +68,11 @@ struct gateway *gateway_create(struct ledger *ledger, const struct gateway_limit
     return gateway;
 }
 
+void gateway_set_fence(struct gateway *gateway, struct gateway_fence fence)
+{
+    gateway->fence = fence;
+}
+
 void gateway_destroy(struct gateway *gateway)
 {
     ASSERT(gateway->total.calls == 0);
@@ -102,6 +107,17 @@ static enum gateway_error check_call(struct gateway *gateway, const struct lane 
     } else if (call->event_count > lane_events_max(lane, call)) {
         answer_describe_excess(gateway, lane, call);
         return GATEWAY_BATCH_TOO_LARGE;
+    } else if (gateway_fences(gateway, call)) {
+        uint32_t place =
+            fence_find_trespass(&gateway->fence, call->operation, call->events, call->event_count);
+        if (place < call->event_count) {
+            error_set(&gateway->detail,
+                      "%s[%u] is on the money path's ledger, %u, or has one of its ids, which "
+                      "needs the admin scope",
+                      ledger_operations[call->operation].event->plural, place,
+                      gateway->fence.ledger);
+            return GATEWAY_FENCED;
+        }
     }
     return GATEWAY_OK;
 }
@@ -180,7 +196,7 @@ bool gateway_submit(struct gateway *gateway, struct gateway_call *call, uint64_t
     }
     call->progress.lane = lane;
     alarms_set(&gateway->alarms, call, call->progress.deadline_ns);
-    if (!check_imports(gateway, call)) {
+    if (!check_holds(gateway, call)) {
         queue_push_back(&lane->queue, call);
     }
     gateway->host.step_soon(gateway->host.context);

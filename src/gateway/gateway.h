@@ -4,6 +4,7 @@
 #pragma once
 
 #include "gateway/call.h"
+#include "gateway/fence.h"
 #include "ledger/ledger.h"
 
 struct gateway;
@@ -36,6 +37,9 @@ struct gateway_health {
 /* The ledger must outlive the gateway. The sessions open at the first step. */
 struct gateway *gateway_create(struct ledger *ledger, const struct gateway_limits *limits,
                                const struct gateway_host *host);
+
+/* There is none until this is called. */
+void gateway_set_fence(struct gateway *gateway, struct gateway_fence fence);
 
 /* Every call must have been answered or cancelled. */
 void gateway_destroy(struct gateway *gateway);

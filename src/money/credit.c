@@ -11,22 +11,6 @@
 
 enum { CONTROL_NUMBER_LENGTH_MAX = 35, ECHOED_BYTES_MAX = 560 };
 
-struct credit {
-    struct errand errand;
-    const struct inbox_message *message;
-    enum payment_kind kind;
-    u128 id;
-    int64_t amount;
-    u128 account; /* Zero if the creditor's could not be read. */
-    u128 digest;  /* Of whom it is for. */
-    const json_t *creditor;
-
-    bool is_return;
-    const char *original_name; /* As the return gives it, or NULL. */
-    u128 original_id;
-    u128 brcode_id; /* Of the wallet's code that it pays, or zero. */
-};
-
 static struct credit *credit_of(struct errand *errand)
 {
     return CONTAINER_OF(errand, struct credit, errand);
@@ -80,9 +64,8 @@ static u128 read_account(const json_t *creditor)
 }
 
 /* The money has settled, so nothing but its id and amount can keep it out of the books. */
-static bool read_credit(struct inbox_message *message, struct arena *arena, void *money)
+bool credit_read(struct credit *credit, struct inbox_message *message, const struct money *money)
 {
-    struct credit *credit = arena_allocate(arena, sizeof *credit);
     *credit = (struct credit){.message = message,
                               .kind = message->event[0] == 'p' ? PAYMENT_PIX : PAYMENT_TED};
     credit->is_return = strstr(message->event, ".returned") != NULL;
@@ -104,6 +87,11 @@ static bool read_credit(struct inbox_message *message, struct arena *arena, void
     credit->creditor = creditor.object;
     credit->digest = credit->account = read_account(creditor.object);
     return true;
+}
+
+static bool read_credit(struct inbox_message *message, struct arena *arena, void *money)
+{
+    return credit_read(arena_allocate(arena, sizeof(struct credit)), message, money);
 }
 
 static json_t *copy_texts(const json_t *from, const char *const *names)
@@ -132,8 +120,7 @@ static json_t *describe(const struct credit *credit)
     return details;
 }
 
-/* Why the money cannot go to this wallet, or NULL. */
-static const char *find_obstacle(const struct wallet *wallet, const json_t *creditor)
+const char *credit_find_obstacle(const struct wallet *wallet, const json_t *creditor)
 {
     const char *ispb = text_of(creditor, "ispb");
     const char *given_tax_id = text_of(creditor, "tax_id");
@@ -170,7 +157,7 @@ static const char *fit_return(struct desk *desk, const struct payment *original,
         return "partial_return";
     }
     payment->origin = original->id;
-    return find_obstacle(original->wallet, NULL);
+    return credit_find_obstacle(original->wallet, NULL);
 }
 
 static void take_return(struct desk *desk, const struct credit *credit, struct payment *payment)
@@ -199,7 +186,7 @@ static void take_return(struct desk *desk, const struct credit *credit, struct p
 static void take_credit(struct desk *desk, const struct credit *credit, struct payment *payment)
 {
     struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account);
-    payment->reason = find_obstacle(wallet, credit->creditor);
+    payment->reason = credit_find_obstacle(wallet, credit->creditor);
     payment->wallet = payment->reason == NULL ? wallet : NULL;
     desk_set_details(desk, payment, describe(credit));
 }
@@ -250,14 +237,19 @@ static u128 find_original(struct desk *desk, const struct credit *credit)
     return is_found ? db_id(&rows, 0, 0) : 0;
 }
 
+void credit_want(struct desk *desk, const struct credit *credit)
+{
+    desk_want(desk, DESK_PAYMENT_ID, credit->id);
+    desk_want(desk, DESK_WALLET_ACCOUNT, credit->account);
+}
+
 static void ask(struct desk *desk, struct errand *errand)
 {
     if (credit_of(errand)->original_name != NULL) {
         credit_of(errand)->original_id = find_original(desk, credit_of(errand));
         desk_want(desk, DESK_PAYMENT_ID, credit_of(errand)->original_id);
     }
-    desk_want(desk, DESK_PAYMENT_ID, credit_of(errand)->id);
-    desk_want(desk, DESK_WALLET_ACCOUNT, credit_of(errand)->account);
+    credit_want(desk, credit_of(errand));
 }
 
 static void study(struct desk *desk, struct errand **errands, uint32_t count)

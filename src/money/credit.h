@@ -4,6 +4,32 @@
 
 #include "money/flow.h"
 
+/* What an event says of money coming in. */
+struct credit {
+    struct errand errand;
+    const struct inbox_message *message;
+    enum payment_kind kind;
+    u128 id;
+    int64_t amount;
+    u128 account; /* Zero if the creditor's could not be read. */
+    u128 digest;  /* Of whom it is for. */
+    const json_t *creditor;
+
+    bool is_return;
+    const char *original_name; /* As the return gives it, or NULL. */
+    u128 original_id;
+    u128 brcode_id; /* Of the wallet's code that it pays, or zero. */
+};
+
+/* Makes its errand the message's state. False once the message has been failed. */
+bool credit_read(struct credit *credit, struct inbox_message *message, const struct money *money);
+
+/* Wants its payment, if it has been made, and its creditor's wallet. */
+void credit_want(struct desk *desk, const struct credit *credit);
+
+/* Why the money cannot go to this wallet, which may be NULL: a payment's reason, or NULL. */
+const char *credit_find_obstacle(const struct wallet *wallet, const json_t *creditor);
+
 void credit_add_handlers(struct inbox *inbox, struct money *money);
 
 /* For a credit whose chain to its wallet the ledger has refused for good. */

@@ -89,6 +89,15 @@ int64_t id_to_chart_account(uint32_t ledger, u128 id)
     return is_listed ? -(int64_t)number : 0;
 }
 
+struct gateway_fence id_fence(uint32_t ledger)
+{
+    return (struct gateway_fence){
+        .ledger = ledger,
+        .records = {(u128)MARK << MARK_SHIFT, (u128)1 << MARK_SHIFT},
+        .accounts = {first_chart_id(ledger), CHART_ACCOUNTS_MAX},
+    };
+}
+
 static u128 read_base_36(const char *text)
 {
     u128 value = 0;

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "base/u128.h"
+#include "gateway/fence.h"
 
 enum { ID_SLOT_MASK = 0xff, ID_DEFAULT_LEDGER = 986 };
 
@@ -35,6 +36,9 @@ u128 id_of_ledger_account(u128 wallet_id);
 /* The ledger's id for an account of the chart, and back: 0 if it is none of them. */
 u128 id_of_chart_account(uint32_t ledger, int64_t account);
 int64_t id_to_chart_account(uint32_t ledger, u128 id);
+
+/* The ledger and all the ids above, those of chart accounts yet to be added included. */
+struct gateway_fence id_fence(uint32_t ledger);
 
 /* A branch and a number, in their wire forms, as one value. Leading zeros make no difference. */
 u128 id_of_account(const char *branch, const char *number);

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/metrics.h"
-#include "money/flow.h"
+#include "money/dead_lettered.h"
 #include "money/resolution.h"
 #include "money/restore/watch.h"
 
@@ -81,6 +81,7 @@ static uint32_t step(struct db *db, void *context)
     }
     flow_run(&workplace, &flow, errands, due.count);
     bool has_more = due.count == BATCH_MAX && errands[0]->denial.code == NULL;
+    dead_lettered_review(&workplace);
     arena_release(&workplace.arena);
     if (!has_more && pauses++ % PAUSES_PER_COUNT == 0) {
         count_stuck(context, db);

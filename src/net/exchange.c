@@ -43,6 +43,11 @@ static void mark_answered(struct request *request)
     buffer_release(&request->body);
 }
 
+unsigned exchange_scopes(struct exchange *exchange)
+{
+    return request_of(exchange)->head.scopes;
+}
+
 void exchange_respond(struct exchange *exchange, int http_status, const char *content_type)
 {
     struct request *request = request_of(exchange);

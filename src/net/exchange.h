@@ -56,6 +56,9 @@ struct exchange {
     void *handler_state;
 };
 
+/* The `enum scope` bits of the caller's token. */
+unsigned exchange_scopes(struct exchange *exchange);
+
 /* An empty buffer for the body of the answer or, for gRPC, its next message. Fill it, then call
  * one of the two functions below before doing anything else with any exchange. */
 struct buffer *exchange_output(struct exchange *exchange);

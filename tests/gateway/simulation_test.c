@@ -307,7 +307,8 @@ TEST(no_answer_is_missing_late_or_contradicted_by_the_ledger)
     }
     for (enum gateway_error i = 0; i < GATEWAY_ERROR_COUNT; i++) {
         assert_true(reached.errors[i] > 0 || i == GATEWAY_INVALID_FILTER ||
-                    i == GATEWAY_UNSAFE_IMPORT || i == GATEWAY_SHUTTING_DOWN);
+                    i == GATEWAY_UNSAFE_IMPORT || i == GATEWAY_FENCED ||
+                    i == GATEWAY_SHUTTING_DOWN);
     }
     assert_true(reached.resent > 100 && reached.long_replays > 100);
 }

@@ -59,6 +59,7 @@ void native_execution_begin(struct native_execution *execution)
                      .event_count = count,
                      .events = events,
                      .caller = execution->caller,
+                     .fenced = true,
                      .raw = true,
                      .done = on_answered},
             .execution = execution,

@@ -82,6 +82,8 @@ static bool end_if_over(struct native_job *job)
         end(job, NULL);
     } else if (execution->error == GATEWAY_UNSAFE_IMPORT) {
         end_with_eviction(job, NATIVE_REFUSED_IMPORT);
+    } else if (execution->error == GATEWAY_FENCED) {
+        end_with_eviction(job, NATIVE_REFUSED_FENCED);
     } else if (execution->error != GATEWAY_OK) {
         ASSERT(execution->error == GATEWAY_BATCH_TOO_LARGE); /* A heal found a smaller limit. */
         end_with_eviction(job, NATIVE_REFUSED_BATCH_SIZE);

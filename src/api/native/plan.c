@@ -22,6 +22,9 @@ const struct native_refusal native_refusals[NATIVE_VERDICT_COUNT] = {
                                    "will learn the limit"},
     [NATIVE_REFUSED_WRITE] = {NATIVE_INVALID_OPERATION, "read_only",
                               "the client tried to write, and NATIVE_READ_ONLY is set"},
+    [NATIVE_REFUSED_FENCED] = {NATIVE_INVALID_OPERATION, "money_path",
+                               "the client tried to write to the money path's accounts or holds, "
+                               "which needs the admin scope, over HTTP or gRPC"},
     [NATIVE_REFUSED_REPLY_DROPPED] = {NATIVE_NO_SESSION, "reply_dropped",
                                       "the client asked again for a write's reply that is no "
                                       "longer kept: raise NATIVE_REPLY_CACHE_MIB"},

@@ -12,6 +12,7 @@ enum {
     FETCH_MAX = 1024,
     FETCH_PER_KEY_MAX = 32,
     FETCH_RETRIES_MAX = 128,
+    TURNS_MAX = 256,
     /* The queue is topped up while it is below both. */
     LOW_COUNT = 512,
     LOW_BYTES = 1 << 20,
@@ -67,7 +68,7 @@ static void retry_later(struct webhook_endpoint *endpoint, struct webhook_delive
     look_soon(endpoint);
 }
 
-/* It was delivered, or has become a dead letter. */
+/* It was delivered or dropped, or has become a dead letter. */
 static void finish(struct webhook_endpoint *endpoint, struct webhook_delivery *delivery)
 {
     struct webhook_line *line = delivery->line;
@@ -131,14 +132,19 @@ static void fail(struct webhook_endpoint *endpoint, struct webhook_delivery *del
     }
 }
 
+static void leave_window(struct webhook_endpoint *endpoint, const struct webhook_line *line)
+{
+    endpoint->in_flight--;
+    endpoint->retries_in_flight -= line->is_retry;
+}
+
 static void on_result(void *context, const struct webhook_result *result)
 {
     struct webhook_line *line = context;
     struct webhook_endpoint *endpoint = CONTAINER_OF(line->queue, struct webhook_endpoint, queue);
     struct webhook_delivery *delivery = webhook_line_first(line);
     line->transfer = NULL;
-    endpoint->in_flight--;
-    endpoint->retries_in_flight -= line->is_retry;
+    leave_window(endpoint, line);
     delivery->attempts++;
     webhook_journal_add_attempt(&endpoint->journal, &delivery->event, delivery->attempts, result);
     metric_observe(endpoint->common->durations, result->duration_ns);
@@ -150,24 +156,62 @@ static void on_result(void *context, const struct webhook_result *result)
     }
 }
 
-/* Retries take at most half of the window, so keys that hang leave room for those that work. */
-static void fill_window(struct webhook_endpoint *endpoint)
+/* Gives the next lines their places in the window. Retries take at most half of it, so keys that
+ * hang leave room for those that work. */
+static uint32_t take_turns(struct webhook_endpoint *endpoint,
+                           struct webhook_line *lines[static TURNS_MAX])
 {
     struct webhook_queue *queue = &endpoint->queue;
     uint64_t window = endpoint->common->settings->webhook_window;
-    while (endpoint->in_flight < window) {
+    uint32_t count = 0;
+    for (; count < TURNS_MAX && endpoint->in_flight < window; count++) {
         bool retries =
             !list_is_empty(&queue->retries) && 2 * (uint64_t)endpoint->retries_in_flight < window;
         struct list *turn = list_pop_front(retries ? &queue->retries : &queue->ready);
         if (turn == NULL) {
-            return;
+            break;
         }
-        struct webhook_line *line = CONTAINER_OF(turn, struct webhook_line, turn);
-        line->transfer = webhook_sender_post(endpoint->common->sender, &endpoint->destination,
-                                             &webhook_line_first(line)->event, on_result, line);
+        lines[count] = CONTAINER_OF(turn, struct webhook_line, turn);
         endpoint->in_flight++;
-        endpoint->retries_in_flight += line->is_retry;
+        endpoint->retries_in_flight += lines[count]->is_retry;
     }
+    return count;
+}
+
+static void act_on(struct webhook_endpoint *endpoint, struct webhook_line *line,
+                   enum screen_verdict verdict)
+{
+    struct webhook_delivery *delivery = webhook_line_first(line);
+    if (verdict == SCREEN_SEND) {
+        line->transfer = webhook_sender_post(endpoint->common->sender, &endpoint->destination,
+                                             &delivery->event, on_result, line);
+        return;
+    }
+    leave_window(endpoint, line);
+    if (verdict == SCREEN_DROP) {
+        finish(endpoint, delivery);
+    } else {
+        retry_later(endpoint, delivery, SCREEN_WAIT_MS);
+    }
+}
+
+/* Events are screened here and not as they are read, since they may lie long in the queue. */
+static bool fill_window(struct webhook_endpoint *endpoint, struct db *db)
+{
+    struct webhook_line *lines[TURNS_MAX];
+    struct screening screenings[TURNS_MAX];
+    for (uint32_t count; (count = take_turns(endpoint, lines)) > 0;) {
+        for (uint32_t i = 0; i < count; i++) {
+            screenings[i] = (struct screening){.event = &webhook_line_first(lines[i])->event};
+        }
+        if (!event_relay_screen(endpoint->common->relay, db, screenings, count)) {
+            return false;
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            act_on(endpoint, lines[i], screenings[i].verdict);
+        }
+    }
+    return true;
 }
 
 static struct webhook_delivery *oldest_unstored(const struct webhook_endpoint *endpoint)
@@ -341,8 +385,7 @@ bool webhook_endpoint_step(struct webhook_endpoint *endpoint, struct db *db, uin
     }
     if (now_ns < endpoint->paused_until_ns) {
         lower(next_ns, endpoint->paused_until_ns);
-    } else if (fetch(endpoint, db, now_ns)) {
-        fill_window(endpoint);
+    } else if (fetch(endpoint, db, now_ns) && fill_window(endpoint, db)) {
         if (wants_more(endpoint)) {
             lower(next_ns, is_behind(endpoint) ? now_ns : endpoint->look_ns);
         }

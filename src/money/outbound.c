@@ -13,6 +13,12 @@ static const struct chart_rail *rail_of(const struct payment *payment)
     return payment->kind == PAYMENT_PIX ? &chart_pix : &chart_ted;
 }
 
+bool outbound_deny_unverified(struct denial *denial)
+{
+    return deny(denial, 422, "wallet_not_verified",
+                "the wallet cannot pay other institutions until its holder is verified");
+}
+
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial)
 {
     if (wallet == NULL) {
@@ -129,8 +135,7 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
     struct payment *payment = posting->payment;
     const struct fees *fees = &desk->money->fees;
     if (!payment->wallet->verified) {
-        return deny(denial, 422, "wallet_not_verified",
-                    "the wallet cannot pay other institutions until its holder is verified");
+        return outbound_deny_unverified(denial);
     }
     if (!name_sender(desk, payment->wallet->ispb, details, denial) ||
         !outbound_check_route(desk, payment->kind, creditor, denial)) {

@@ -33,6 +33,9 @@ void outbound_release(struct desk *desk, struct payment *payment, const char *re
 /* That the wallet exists and may be debited. */
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial);
 
+/* Always false. */
+bool outbound_deny_unverified(struct denial *denial);
+
 /* The direct participant that sends for this one of ours, or NULL if it is denied. */
 const char *outbound_find_sender(struct desk *desk, const char *ispb, struct denial *denial);
 

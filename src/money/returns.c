@@ -233,8 +233,7 @@ static void decide(struct desk *desk, struct errand *errand)
     }
     struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, order->original_id);
     const struct wallet *receiver = original != NULL ? return_receiver(original) : NULL;
-    if (original == NULL ||
-        (order->wallet_id != 0 && (receiver == NULL || receiver->id != order->wallet_id))) {
+    if (original == NULL) {
         deny(&errand->denial, 404, "payment_not_found", "there is no such payment");
     } else if (receiver == NULL) {
         deny(&errand->denial, 422, "not_returnable", "no wallet here has received this payment");

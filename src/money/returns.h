@@ -39,7 +39,6 @@ struct return_order {
     struct errand errand;
     u128 key, digest;
     u128 original_id;
-    u128 wallet_id; /* If the caller sets it, a payment to any other wallet is not found. */
     struct return_terms terms;
 };
 

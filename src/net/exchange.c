@@ -165,6 +165,9 @@ void exchange_fail(struct exchange *exchange, const struct problem *problem)
     if (problem->retry_after_s > 0) {
         add_number_field(request, "retry-after", problem->retry_after_s);
     }
+    if (problem->http_status == 401 && request->peer->server->options.edge != NULL) {
+        request_add_field(request, "www-authenticate", "Bearer realm=\"lastro\"");
+    }
     if (request->grpc) {
         add_grpc_status(request, problem, json_string_value(detail));
         mark_answered(request);

@@ -96,6 +96,7 @@ def test_a_revoked_session_stops_spending_its_owners_budget(ana, operator):
     assert operator.post(f"/v1/users/{ana.id}/revoke-sessions").status_code == 200
     first, second = ana.http.get("/me"), ana.http.get("/me")
     assert (first.status_code, second.status_code) == (401, 401)
+    assert first.headers["WWW-Authenticate"] == second.headers["WWW-Authenticate"]
     assert "RateLimit" in first.headers and "RateLimit" not in second.headers
     assert ana.log_in().status_code == 200 and ana.is_signed_in
 

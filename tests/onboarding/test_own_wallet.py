@@ -33,6 +33,7 @@ def bia(arrive):
 
 def pay(person, amount, key=None, **fields):
     body = {"kind": "pix", "amount": amount, "creditor": STRANGER, **fields}
+    body = {name: value for name, value in body.items() if value is not None}
     headers = {"Idempotency-Key": key or str(uuid.uuid4())}
     return person.http.post("/payments", json=body, headers=headers)
 
@@ -124,6 +125,63 @@ def test_each_side_of_a_payment_sees_only_part_of_the_others_cpf(ana, bia, walle
         "***533447**",
         OTHER_CPF,
     )
+
+
+def give_key(bank, wallet):
+    body = {"pix_key": str(uuid.uuid4()), "reason": "registered"}
+    return accepted(bank.http.put(f"/v1/wallets/{wallet['id']}/pix-key", json=body))["pix_key"]
+
+
+def try_return(person, payment_id, **fields):
+    headers = {"Idempotency-Key": str(uuid.uuid4())}
+    return person.http.post(f"/payments/{payment_id}/returns", json=fields, headers=headers)
+
+
+def test_a_brcode_tops_up_its_makers_wallet_and_shows_in_the_statement(ana, bia, wallet, bank):
+    assert refusal(ana.http.post("/brcodes")) == (422, "pix_key_missing")
+    key = give_key(bank, wallet)
+    assert refusal(ana.http.post("/brcodes", json={"pix_key": key})) == (422, "invalid_field")
+    code = accepted(ana.http.post("/brcodes", json={"amount": "25.00"}), 201)
+    scanned = accepted(bia.http.post("/brcodes/decode", json={"payload": code["payload"]}))
+    assert (scanned["key"], scanned["amount"]) == (key, "25.00")
+
+    bank.tell(pix_credit(wallet, scanned["amount"], txid=scanned["txid"]))
+    entries = accepted(ana.http.get("/wallet/statement"))["entries"]
+    assert [entry["balance"] for entry in entries] == ["125.00", "100.00"]
+    assert (
+        accepted(ana.http.get(f"/payments/{entries[0]['payment_id']}"))["brcode_id"] == code["id"]
+    )
+    assert len(ana.http.get("/wallet/statement?format=csv").text.splitlines()) == 3
+    accepted(bia.http.post("/wallet"), 201)
+    assert accepted(bia.http.get("/wallet/statement"))["entries"] == []
+
+
+def test_the_unverified_can_have_only_our_own_keys_looked_up(ana, wallet, bank):
+    def pay_key(key):
+        return pay(ana, "1.00", creditor=None, pix_key=key)
+
+    assert refusal(pay_key("someone@example.com")) == (422, "wallet_not_verified")
+    assert accepted(pay_key(give_key(bank, bank.open_wallet())), 201)["state"] == "resolving"
+    accepted(bank.http.put(f"/v1/wallets/{wallet['id']}/verification", json={"verified": True}))
+    assert accepted(pay_key("someone@example.com"), 201)["state"] == "resolving"
+
+
+def test_an_unverified_wallet_returns_a_credit_to_its_payer(ana, bia, wallet):
+    credit = accepted(ana.http.get("/wallet/statement"))["entries"][0]["payment_id"]
+    assert refusal(try_return(bia, credit)) == (404, "payment_not_found")
+    returned = accepted(try_return(ana, credit, amount="40.00"), 201)
+    assert (returned["state"], returned["creditor"]["name"]) == ("processing", STRANGER["name"])
+    assert available(ana) == "60.00"
+
+
+def test_a_payer_cannot_take_back_what_they_paid(ana, bia, wallet):
+    theirs = accepted(bia.http.post("/wallet"), 201)
+    creditor = {key: theirs[key] for key in ("ispb", "branch", "number", "account_type")}
+    payment = accepted(pay(ana, "10.00", creditor={**creditor, "tax_id": OTHER_CPF}), 201)
+    assert refusal(try_return(ana, payment["id"])) == (404, "payment_not_found")
+    assert available(bia) == "10.00"
+    assert accepted(try_return(bia, payment["id"]), 201)["state"] == "settled"
+    assert (available(ana), available(bia)) == ("100.00", "0.00")
 
 
 def test_a_session_that_has_ended_moves_nothing(ana, wallet, bank):

@@ -50,9 +50,6 @@ void answer_json(struct exchange *exchange, int http_status, json_t *body)
 bool answer_problem(struct exchange *exchange, int http_status, const char *code,
                     const char *detail)
 {
-    if (http_status == 401) {
-        exchange_add_header(exchange, "www-authenticate", "Bearer realm=\"lastro\"");
-    }
     exchange_fail(exchange,
                   &(struct problem){http_status, GRPC_INVALID_ARGUMENT, code, detail,
                                     .not_sent = true, .retry_after_s = http_status == 503});

@@ -4,11 +4,14 @@
 #include "api/http/public/session.h"
 #include "base/assert.h"
 #include "base/memory.h"
-#include "money/fields.h"
+#include "money/initiation.h"
+#include "money/outbound.h"
 #include "money/reading.h"
+#include "money/returns.h"
+#include "money/wallets/statement.h"
 
 /* How the operator's route is told whose money it is. */
-enum binding { WALLET_IN_PATH, WALLET_IN_BODY, PAYMENT_IN_PATH };
+enum binding { WALLET_IN_PATH, WALLET_IN_BODY, PAYMENT_IN_PATH, CREDIT_IN_PATH, NO_WALLET };
 
 static const struct delegation {
     const char *method, *path, *operator_path;
@@ -16,9 +19,16 @@ static const struct delegation {
     const char *fields, *query;
 } delegations[] = {
     {"GET", "/v1/public/wallet", "/v1/wallets/{id}", WALLET_IN_PATH, "", NULL},
+    {"GET", "/v1/public/wallet/statement", "/v1/wallets/{id}/statement", WALLET_IN_PATH, "",
+     STATEMENT_QUERY},
+    {"POST", "/v1/public/brcodes", "/v1/brcodes", WALLET_IN_BODY,
+     "amount amount_centavos description", NULL},
+    {"POST", "/v1/public/brcodes/decode", "/v1/brcodes/decode", NO_WALLET, "payload", NULL},
     {"POST", "/v1/public/payments", "/v1/payments", WALLET_IN_BODY,
-     "kind amount amount_centavos creditor description", NULL},
+     "kind amount amount_centavos creditor description pix_key brcode", NULL},
     {"GET", "/v1/public/payments/{id}", "/v1/payments/{id}", PAYMENT_IN_PATH, "", NULL},
+    {"POST", "/v1/public/payments/{id}/returns", "/v1/payments/{id}/returns", CREDIT_IN_PATH,
+     "amount amount_centavos description", NULL},
 };
 
 static const struct delegation *delegation_of(const struct worker_route *route)
@@ -31,19 +41,55 @@ static const struct delegation *delegation_of(const struct worker_route *route)
     return found;
 }
 
+static bool is_wallet(const struct wallet *wallet, u128 id)
+{
+    return wallet != NULL && wallet->id == id;
+}
+
+/* What the institution does to a wallet, such as a fraud block, is not its holder's to read. */
+static bool is_own(const struct payment *payment, enum binding binding, u128 wallet_id)
+{
+    if (payment->kind > PAYMENT_INTERNAL) {
+        return false;
+    }
+    bool has_received = is_wallet(return_receiver(payment), wallet_id) &&
+                        payment->state == (payment->inbound ? PAYMENT_RECEIVED : PAYMENT_SETTLED);
+    return has_received || (binding == PAYMENT_IN_PATH && !payment->inbound &&
+                            is_wallet(payment->wallet, wallet_id));
+}
+
 /* Another's payment is answered just as one that does not exist. */
-static bool check_payment(struct db *db, const struct worker_call *call, u128 wallet_id,
-                          struct denial *denial)
+static bool check_payment(struct db *db, const struct worker_call *call, enum binding binding,
+                          u128 wallet_id, struct denial *denial)
 {
     struct arena arena = {0};
     const struct payment *payment = reading_find_payment(db, money_path_id(call), &arena, denial);
-    bool is_own = payment != NULL &&
-                  ((payment->wallet != NULL && payment->wallet->id == wallet_id) ||
-                   (payment->other_wallet != NULL && payment->other_wallet->id == wallet_id &&
-                    payment->state == PAYMENT_SETTLED));
+    bool passes =
+        payment != NULL && (is_own(payment, binding, wallet_id) ||
+                            deny(denial, 404, "payment_not_found", "there is no such payment"));
     arena_release(&arena);
-    return is_own ||
-           (payment != NULL && deny(denial, 404, "payment_not_found", "there is no such payment"));
+    return passes;
+}
+
+/* A key is looked up before anyone knows whose it is. That spends the institution's allowance at
+ * the key directory and names the key's owner, so the unverified may pay only our own wallets'
+ * keys. */
+static bool check_key(struct db *db, const struct fields *fields, const struct person *person)
+{
+    if (person->is_verified ||
+        (fields_get(fields, "pix_key") == NULL && fields_get(fields, "brcode") == NULL)) {
+        return true;
+    }
+    struct initiation initiation = {0};
+    struct db_rows rows;
+    if (!initiation_read(&initiation, fields)) {
+        return false;
+    }
+    if (!DB_READ(db, &rows, "SELECT FROM lastro.wallet_keys WHERE pix_key = $1",
+                 DB_TEXT(initiation.key))) {
+        return deny_for_database(fields->denial, db);
+    }
+    return rows.count > 0 || outbound_deny_unverified(fields->denial);
 }
 
 /* False if the call has been refused. */
@@ -51,17 +97,19 @@ static bool bind_call(struct db *db, struct worker_call *call, const struct dele
                       const struct person *person)
 {
     struct denial denial = {0};
-    if (!fields_allow(&(struct fields){call->body, "", &denial}, delegation->fields) ||
-        (delegation->binding == PAYMENT_IN_PATH &&
-         !check_payment(db, call, person->wallet_id, &denial))) {
+    const struct fields fields = {call->body, "", &denial};
+    enum binding binding = delegation->binding;
+    if (!fields_allow(&fields, delegation->fields) || !check_key(db, &fields, person) ||
+        ((binding == PAYMENT_IN_PATH || binding == CREDIT_IN_PATH) &&
+         !check_payment(db, call, binding, person->wallet_id, &denial))) {
         money_refuse(call, &denial);
         return false;
     }
     char id[UUID_TEXT_BYTES];
     id_to_text(person->wallet_id, id);
-    if (delegation->binding == WALLET_IN_PATH) {
+    if (binding == WALLET_IN_PATH) {
         json_object_set_new(call->parameters, "id", json_string(id));
-    } else if (delegation->binding == WALLET_IN_BODY) {
+    } else if (binding == WALLET_IN_BODY) {
         json_object_set_new(call->body, "wallet_id", json_string(id));
     }
     /* Idempotency keys belong to the person, whichever session they came in. */

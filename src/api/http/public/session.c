@@ -62,9 +62,9 @@ void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
             limiter_note_revoked(api->limiter, session_of(calls[i]));
             worker_refuse(calls[i], 401, "unauthenticated", "%s", signed_out);
         } else {
-            people[i] =
-                (struct person){db_id(&rows, i, 0), db_id(&rows, i, 1), db_text(&rows, i, 2),
-                                db_text(&rows, i, 3), db_text(&rows, i, 4)};
+            people[i] = (struct person){db_id(&rows, i, 0),   db_id(&rows, i, 1),
+                                        db_text(&rows, i, 2), db_text(&rows, i, 3),
+                                        db_text(&rows, i, 4), db_boolean(&rows, i, 5)};
         }
     }
 }

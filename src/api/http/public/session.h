@@ -9,6 +9,7 @@ struct person {
     u128 id; /* 0 if the call has been refused. */
     u128 wallet_id;
     const char *email, *name, *tax_id;
+    bool is_verified;
 };
 
 /* The guard of every route whose context is a struct public_api. */

@@ -1,4 +1,4 @@
-/* A person's wallet begins: they activate it. */
+/* Activation: the money path's own opening, a batch at a time, of wallets that are not verified. */
 #include "api/http/money/routes.h"
 #include "api/http/public/session.h"
 #include "money/opening.h"

@@ -121,7 +121,7 @@ static void make(struct desk *desk, struct charge *charge, const struct wallet *
     char txid[TXID_BYTES];
     randombytes_buf(random, sizeof random);
     request.key = key;
-    request.name = wallet->name;
+    request.name = request.name != NULL ? request.name : wallet->name;
     request.city = request.city != NULL ? request.city : desk->money->settings->brcode_city;
     request.shorten = true;
     if (request.txid == NULL) {
@@ -170,7 +170,8 @@ static void decide(struct desk *desk, struct errand *errand)
 static bool read_request(struct charge *charge, const struct fields *fields)
 {
     struct brcode_request *request = &charge->request;
-    return fields_allow(fields, "wallet_id amount amount_centavos txid description city pix_key") &&
+    return fields_allow(fields,
+                        "wallet_id amount amount_centavos txid description name city pix_key") &&
            fields_id(fields, "wallet_id", REQUIRED, &charge->wallet_id) &&
            fields_amount(fields, "amount", OPTIONAL, &request->amount_units) &&
            fields_text(fields, "txid", OPTIONAL, BRCODE_TXID_MAX, &request->txid) &&
@@ -178,6 +179,7 @@ static bool read_request(struct charge *charge, const struct fields *fields)
             fields_refuse(fields, "txid", "must be letters and digits")) &&
            fields_text(fields, "description", OPTIONAL, DESCRIPTION_CHARACTERS_MAX,
                        &request->description) &&
+           fields_text(fields, "name", OPTIONAL, NAME_CHARACTERS_MAX, &request->name) &&
            fields_text(fields, "city", OPTIONAL, NAME_CHARACTERS_MAX, &request->city) &&
            fields_wire_form(fields, "pix_key", OPTIONAL, pix_key_read, charge->pix_key);
 }

@@ -95,10 +95,12 @@ json_t *participant_list_read(struct db *db, const struct participant_query *que
         return NULL;
     }
     bool complete = false;
-    char *search = accents_remove(query->search != NULL ? query->search : "", &complete);
+    const char *typed = query->search != NULL ? query->search : "";
+    char *search = accents_remove(typed, &complete);
     struct db_rows rows;
     bool was_read =
-        DB_READ(db, &rows, sql_money_listed_participants, DB_TEXT(query->list), DB_TEXT(search),
+        DB_READ(db, &rows, sql_money_listed_participants, DB_TEXT(query->list),
+                DB_TEXT(complete ? search : typed),
                 DB_TEXT(query->after != NULL ? query->after : ""), DB_INTEGER(query->limit + 1));
     free(search);
     if (!was_read) {

@@ -196,6 +196,8 @@ static void decide_for_payment(struct desk *desk, struct answer *answer, struct 
     struct denial denial;
     if (payment->state != PAYMENT_RESOLVING || lookup_id_of(details) != answer->lookup_id) {
         answer->errand.is_repeat = true;
+    } else if (payment->due_ns <= desk->now_ns) {
+        resolution_expire(desk, payment); /* Recovery has yet to, as after an outage. */
     } else if (resume(desk, answer, payment, details, &denial)) {
         answer->errand.payment = payment;
     } else {
@@ -204,7 +206,7 @@ static void decide_for_payment(struct desk *desk, struct answer *answer, struct 
     json_decref(details);
 }
 
-/* The first answer stands. Any other, or one that comes too late, changes nothing. */
+/* The first answer stands, unless it comes too late. */
 static void decide(struct desk *desk, struct errand *errand)
 {
     struct answer *answer = answer_of(errand);

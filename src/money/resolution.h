@@ -1,6 +1,6 @@
 /* A Pix that waits, with no hold, for the connector to say whose its key is:
  *
- *     resolving --> key.resolved, checked --> outbound_send()
+ *     resolving --> key.resolved, checked --> schedule_or_send()
  *         `--> not found, a mismatch, no answer in time, or denied --> resolution_give_up()
  *
  * All that it needs is in the payment's details: its initiation, and any "creditor", which the
@@ -32,7 +32,8 @@ void resolution_describe(json_t *details, const struct initiation *initiation,
 /* Which of these EndToEndIds our payments have, for resolution_send(). Releases them. */
 struct map *resolution_find_used(struct desk *desk, struct db_array *end_to_end_ids);
 
-/* outbound_send(), under the EndToEndId that came with the creditor, if no payment has used it. */
+/* schedule_or_send(), under the EndToEndId that came with the creditor, if no payment has used it.
+ */
 bool resolution_send(struct desk *desk, struct payment *payment, const struct party *creditor,
                      const char *end_to_end_id, struct map *used, json_t *details,
                      struct denial *denial);

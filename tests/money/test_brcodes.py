@@ -131,6 +131,9 @@ def test_a_wallets_code_decodes_to_what_was_asked_and_is_kept(bank):
     assert refusal(try_make(bank, wallet, pix_key=CPF, txid=code["txid"])) == (409, "txid_taken")
     assert refusal(try_make(bank, wallet, pix_key=CPF, txid="a b")) == (422, "brcode_invalid_field")
 
+    named = accepted(try_make(bank, wallet, pix_key=CPF, name="Café da Praça"), 201)
+    assert "5913Cafe da Praca6006BRASIL" in named["payload"]
+
     path = f"/v1/brcodes/{code['id']}/image"
     png = bank.http.get(path).content
     assert png.startswith(b"\x89PNG")

@@ -203,8 +203,11 @@ def test_answers_that_cannot_be_used_are_dead_letters_and_waits_end(start_bank):
         assert refusal(bank.try_tell(answer(payment, **fault))) == (422, code)
     assert bank.payment(payment)["state"] == "resolving"
 
+    overtaken = pay_by(bank, wallet, amount="1.00", pix_key=KEY)
     bank.move_clock("2027-03-01T16:00:00Z")
-    assert bank.wait_for(payment, "failed")["reason"] == "key_lookup_timeout"
+    bank.tell(answer(overtaken))
+    for late in (overtaken, payment):
+        assert bank.wait_for(late, "failed")["reason"] == "key_lookup_timeout"
     assert [bank.tell(answer(late)) for late in (payment, unanswered)] == ["duplicate"] * 2
     assert bank.get(f"/v1/key-lookups/{unanswered['id']}")["reason"] == "key_lookup_timeout"
     stale = try_pay_by(bank, wallet, amount="1.00", lookup_id=answered["id"])

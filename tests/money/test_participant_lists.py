@@ -89,7 +89,7 @@ def test_a_list_is_loaded_whole_or_not_at_all_and_can_be_searched(start_bank, tm
     found = [{"ispb": "00000208", "name": "BCO SÃO JOÃO", "compe": "070", "access": None}]
     assert search("sao joão") == search("00000208") == found
     assert search("070")[0] == found[0]
-    assert search("%") == []
+    assert search("%") == search("銀行") == []
     assert "00000000  001    -         BCO PRIMEIRO" in participants(bank, "list", "str").stdout
     assert bank.get("/v1/participant-lists")["lists"][0]["participants"] == 1202
     assert refusal(bank.http.get("/v1/participant-lists/ted")) == (404, "list_not_found")

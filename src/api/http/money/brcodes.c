@@ -1,5 +1,5 @@
 /* Reading any BR Code, and making static ones for wallets. */
-#include "api/http/money/routes.h"
+#include "api/http/money/lists.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "money/charge.h"
@@ -37,7 +37,7 @@ static void decode(struct db *db, struct worker_call *call)
     struct fields fields = {call->body, "", &denial};
     struct brcode code;
     bool is_read = fields_allow(&fields, "payload") && initiation_decode(&code, &fields, "payload");
-    money_answer(call, 200, is_read ? describe(&code) : NULL, &denial);
+    money_answer_object(call, is_read ? describe(&code) : NULL, &denial);
 }
 
 static void create(struct db *db, struct worker_call *call)
@@ -46,14 +46,18 @@ static void create(struct db *db, struct worker_call *call)
     struct denial denial;
     json_t *code = charge_create(&workplace, call->body, worker_principal(call),
                                  call->idempotency_key, &denial);
-    money_answer(call, 201, code, &denial);
+    if (code != NULL) {
+        worker_answer(call, 201, code);
+    } else {
+        money_refuse(call, &denial);
+    }
     arena_release(&workplace.arena);
 }
 
 static void show(struct db *db, struct worker_call *call)
 {
     struct denial denial;
-    money_answer(call, 200, charge_find(db, money_path_id(call), &denial), &denial);
+    money_answer_object(call, charge_find(db, money_path_id(call), &denial), &denial);
 }
 
 static void draw(struct db *db, struct worker_call *call)
@@ -80,7 +84,7 @@ static void draw(struct db *db, struct worker_call *call)
 static void show_key(struct db *db, struct worker_call *call)
 {
     struct denial denial;
-    money_answer(call, 200, charge_find_key(db, money_path_id(call), &denial), &denial);
+    money_answer_object(call, charge_find_key(db, money_path_id(call), &denial), &denial);
 }
 
 static void set_key(struct db *db, struct worker_call *call)

@@ -1,7 +1,7 @@
 /* Loading Banco Central's lists of participants, and searching them. */
 #include <sodium.h>
 
-#include "api/http/money/routes.h"
+#include "api/http/money/lists.h"
 #include "base/memory.h"
 #include "money/participant_list.h"
 
@@ -34,14 +34,14 @@ static void import(struct db *db, struct worker_call *call)
         report = participant_list_import(money_of(call), db, bytes.data, bytes.size,
                                          dry_run ? NULL : &action, &denial);
     }
-    money_answer(call, 200, report, &denial);
+    money_answer_object(call, report, &denial);
     buffer_release(&bytes);
 }
 
 static void summarise(struct db *db, struct worker_call *call)
 {
     struct denial denial;
-    money_answer(call, 200, participant_list_summarise(db, &denial), &denial);
+    money_answer_object(call, participant_list_summarise(db, &denial), &denial);
 }
 
 static void search(struct db *db, struct worker_call *call)
@@ -51,7 +51,7 @@ static void search(struct db *db, struct worker_call *call)
                                       worker_parameter(call, "search"),
                                       worker_parameter(call, "after"), PAGE_DEFAULT};
     if (worker_number_parameter(call, "limit", 1, PAGE_MAX, &query.limit)) {
-        money_answer(call, 200, participant_list_read(db, &query, &denial), &denial);
+        money_answer_object(call, participant_list_read(db, &query, &denial), &denial);
     }
 }
 

@@ -50,16 +50,6 @@ void money_refuse(struct worker_call *call, const struct denial *denial)
     }
 }
 
-void money_answer(struct worker_call *call, int http_status, json_t *object,
-                  const struct denial *denial)
-{
-    if (object != NULL) {
-        worker_answer(call, http_status, object);
-    } else {
-        money_refuse(call, denial);
-    }
-}
-
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand)
 {
     if (errand->denial.code != NULL) {

@@ -39,9 +39,5 @@ u128 money_path_id(const struct worker_call *call);
 
 void money_refuse(struct worker_call *call, const struct denial *denial);
 
-/* The object, whose reference it takes, or the denial if that is NULL. */
-void money_answer(struct worker_call *call, int http_status, json_t *object,
-                  const struct denial *denial);
-
 /* The errand's denial, or else its payment. */
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand);

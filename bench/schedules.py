@@ -49,6 +49,10 @@ def run() -> dict[str, float]:
         site.bank.move_clock(f"{DAY}T07:00:00-03:00")
         backlog = "SELECT sum(events) FROM lastro.event_backlog() WHERE oldest IS NOT NULL"
         wait_until(lambda: not site.database.value(backlog), "the events to be published", 300)
+        # What the night would have done, lest it slow the Pix that is the yardstick.
+        with site.database.connect(autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
+            connection.execute("CHECKPOINT")
         alone = measure_alone(site, TEDS / EXPECTED_PER_S)
 
         before = site.cpu_seconds()

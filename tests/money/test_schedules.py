@@ -21,6 +21,8 @@ from harness.process import wait_until
 
 MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY, SATURDAY = (f"2027-03-0{n}" for n in range(1, 7))
 KEY = "loja@example.com"
+WAITING = """SELECT count(*) FROM pg_stat_activity
+             WHERE datname = current_database() AND wait_event_type = 'Lock'"""
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +124,15 @@ def test_a_ted_without_funds_fails_and_a_repeat_of_its_request_shows_that(bank):
     assert names(bank, ted) == ["ted.scheduled", "ted.failed"]
     assert bank.balance(wallet) == ("10.00", "0.00")
     assert bank.pay(wallet, "10.00", "ted", key, scheduled_for=TUESDAY) == failed
+
+
+def test_a_wallet_that_was_blocked_meanwhile_pays_nothing(bank):
+    wallet = bank.open_wallet("10.00")
+    pix = schedule(bank, wallet, "1.00", "pix")
+    accepted(bank.try_post(f"/v1/wallets/{wallet['id']}/block", {"reason": "Court order"}))
+    go_to(bank, TUESDAY)
+    assert bank.wait_for(pix, "failed")["reason"] == "wallet_blocked"
+    assert bank.balance(wallet) == ("10.00", "0.00")
 
 
 def test_today_in_sao_paulo_means_now(bank):
@@ -326,6 +337,19 @@ def test_a_key_is_resolved_again_and_its_wallets_later_schedules_wait_for_that(b
     assert bank.wait_for(ted, "failed")["reason"] == "insufficient_balance"
 
 
+def test_a_key_that_has_left_one_of_our_wallets_is_paid_where_it_now_is(bank):
+    wallet, other = bank.open_wallet("5.00"), bank.open_wallet()
+    holder = {"tax_id": other["holder"]["tax_id"]}
+    body = {"kind": "pix", "wallet_id": wallet["id"], "amount": "5.00", "pix_key": KEY}
+    pix = accepted(bank.try_post("/v1/payments", {**body, "scheduled_for": TUESDAY}), 201)
+    answer_lookup(bank, pix, 1, ispb=ISPB, branch=other["branch"], number=other["number"], **holder)
+    assert bank.wait_for(pix, "scheduled")["creditor_wallet_id"] == other["id"]
+    go_to(bank, TUESDAY)
+    answer_lookup(bank, pix, 2, **holder)
+    assert bank.wait_for(pix, "processing")["creditor"]["ispb"] == STRANGER["ispb"]
+    assert bank.balance(other) == ("0.00", "0.00")
+
+
 def test_a_key_that_has_a_new_holder_or_is_gone_cancels_its_pix(bank):
     wallet = bank.open_wallet("5.00")
     moved, gone = (schedule_by_key(bank, wallet, "1.00") for _ in range(2))
@@ -382,16 +406,15 @@ def test_two_executors_send_each_once_and_a_wallets_in_the_order_they_were_made(
     teds = [schedule(banks[0], wallets[n % 2], "1.00") for n in range(30)]
     # With no lease to keep them apart, both work on the same batches.
     banks[0].database.query(
-        """CREATE OR REPLACE FUNCTION lastro.hold_lease(lease text, claimant uuid, duration_ms bigint)
-           RETURNS bigint LANGUAGE sql AS 'SELECT CASE lease WHEN ''schedules'' THEN 1 ELSE 0 END'"""
+        """CREATE OR REPLACE FUNCTION
+           lastro.hold_lease(lease text, claimant uuid, duration_ms bigint) RETURNS bigint
+           LANGUAGE sql AS $$ SELECT CASE lease WHEN 'schedules' THEN 1 ELSE 0 END $$"""
     )
     with banks[0].database.connect() as blocker, blocker.transaction():
         blocker.execute("SELECT FROM lastro.wallets FOR UPDATE")
         for bank in banks:
             go_to(bank, TUESDAY)
-        waiting = """SELECT count(*) FROM pg_stat_activity
-                     WHERE datname = current_database() AND wait_event_type = 'Lock'"""
-        wait_until(lambda: bank.database.value(waiting) >= 2, "both to want the same batch")
+        wait_until(lambda: bank.database.value(WAITING) >= 2, "both to want the same batch")
     wait_until(lambda: count_in(bank, "processing") + count_in(bank, "failed") == 30, "all to run")
     assert requested(bank, teds) == [1] * 18 + [0] * 12
     bank.audit()
@@ -400,15 +423,13 @@ def test_two_executors_send_each_once_and_a_wallets_in_the_order_they_were_made(
 def test_a_cancel_that_races_the_execution_has_one_winner(bank):
     wallet = bank.open_wallet("100.00")
     teds = [schedule(bank, wallet, "1.00") for _ in range(12)]
-    waiting = """SELECT count(*) FROM pg_stat_activity
-                 WHERE datname = current_database() AND wait_event_type = 'Lock'"""
     with ThreadPoolExecutor(len(teds)) as pool:
         with bank.database.connect() as blocker, blocker.transaction():
             blocker.execute("SELECT FROM lastro.wallets WHERE id = %s FOR UPDATE", [wallet["id"]])
             cancels = [pool.submit(try_cancel, bank, teds[0])]
-            wait_until(lambda: bank.database.value(waiting) >= 1, "a cancel to wait")
+            wait_until(lambda: bank.database.value(WAITING) >= 1, "a cancel to wait")
             go_to(bank, TUESDAY)
-            wait_until(lambda: bank.database.value(waiting) >= 2, "the executor to wait")
+            wait_until(lambda: bank.database.value(WAITING) >= 2, "the executor to wait")
             cancels += [pool.submit(try_cancel, bank, ted) for ted in teds[1:]]
         statuses = [cancel.result().status_code for cancel in cancels]
     for ted, status in zip(teds, statuses, strict=True):

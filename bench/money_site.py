@@ -46,7 +46,7 @@ class MoneySite:
 
     @contextmanager
     def live_pix(self, per_s: int) -> Iterator[Report]:
-        """Pix credits on a timetable for as long as the block lasts. Fills the report at its end."""
+        """Pix credits on a timetable while the block lasts. Fills the report at its end."""
         report: Report = {}
         command = self._command("in", True, {"rate": per_s, "count": 10**9, "window": 16384})
         with subprocess.Popen(command, stdout=subprocess.PIPE) as child:

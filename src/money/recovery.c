@@ -73,6 +73,7 @@ static uint32_t step(struct db *db, void *context)
                  DB_INTEGER(BATCH_MAX))) {
         return PAUSE_MS;
     }
+    dead_lettered_review(&workplace); /* First, since a silent ledger may take all the time. */
     struct overdue *overdue = arena_allocate_zeroed(&workplace.arena, due.count * sizeof *overdue);
     struct errand *errands[BATCH_MAX];
     for (uint32_t row = 0; row < due.count; row++) {
@@ -81,7 +82,6 @@ static uint32_t step(struct db *db, void *context)
     }
     flow_run(&workplace, &flow, errands, due.count);
     bool has_more = due.count == BATCH_MAX && errands[0]->denial.code == NULL;
-    dead_lettered_review(&workplace);
     arena_release(&workplace.arena);
     if (!has_more && pauses++ % PAUSES_PER_COUNT == 0) {
         count_stuck(context, db);

@@ -25,10 +25,16 @@ void sequel_applied(struct desk *desk, struct payment *payment, uint64_t ledger_
     conclude(desk, payment, state, ledger_timestamp);
 }
 
-/* It stays in flight with all that it has reserved, and is tried again ever more slowly. */
+/* It stays in flight with all that it has reserved, and is tried again ever more slowly. Only the
+ * first try raises an alert. Quotes in a value are escaped, so no text can pass for the mark. */
 static void leave_to_a_person(struct desk *desk, struct payment *payment, const char *code,
                               const char *detail)
 {
+    if (strstr(payment->details, "\"ledger_fault\":") != NULL) {
+        return;
+    }
+    desk_add_details(desk, payment, json_pack("{s:s}", "ledger_fault", code));
+    desk_keep(desk, payment);
     desk_alert(desk, code, detail, payment, payment->wallet);
     if (payment->state == PAYMENT_PROCESSING) {
         desk_move(desk, payment, PAYMENT_REVIEW);

@@ -71,7 +71,9 @@ def test_only_an_admin_writes_to_the_money_paths_accounts_and_holds(start_bank, 
     def end_natively(hold_id):
         flags = tb.TransferFlags.VOID_PENDING_TRANSFER
         with bank.server.client() as client:
-            return client.create_transfers([tb.Transfer(id=new_id(), pending_id=hold_id, flags=flags)])
+            return client.create_transfers(
+                [tb.Transfer(id=new_id(), pending_id=hold_id, flags=flags)]
+            )
 
     for hold_id in our_hold, foreign["id"]:
         with pytest.raises(tb.ClientEvictedError):

@@ -28,6 +28,11 @@ const char *chart_account_name(int64_t account)
     }
 }
 
+const char *chart_book_name(int64_t account)
+{
+    return account >= 0 ? "wallets" : chart_account_name(account);
+}
+
 const struct chart_rail chart_pix = {
     CODE_PIX_BACKING, CODE_PIX_FROM_RAIL, CODE_PIX_IN,      CODE_PIX_SUSPENSE,  CODE_PIX_IN_FEE,
     CODE_PIX_OUT,     CODE_PIX_OUT_FEE,   CODE_PIX_TO_RAIL, CODE_PIX_UNBACKING,

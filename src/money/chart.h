@@ -23,6 +23,7 @@
     X(MIRROR, 13, "mirror") \
     X(MIRROR_CONTRA, 14, "mirror_contra") \
     X(ANCHOR, 15, "anchor") \
+    X(ESCROW, 17, "escrow") /* Only ever the far side of a hold. */ \
     X(SINK, 16, "sink")
 
 /* X(constant, code, debit, credit, description). WALLET is the payment's own wallet, and
@@ -53,6 +54,8 @@
     X(TED_TO_RAIL, 2019, TRANSIT, STR, "TED sent: to the rail") \
     \
     X(INTERNAL, 3001, WALLET, OTHER_WALLET, "Transfer between wallets") \
+    X(ESCROW_HOLD, 3002, WALLET, ESCROW, "Held in escrow") \
+    X(ESCROW_CAPTURE, 3003, WALLET, OTHER_WALLET, "Escrow captured") \
     \
     X(PIX_IN_FEE, 5050, WALLET, FEES, "Fee for a Pix received") \
     X(PIX_OUT_FEE, 5051, WALLET, FEES, "Fee for a Pix sent") \
@@ -87,6 +90,9 @@ struct chart_leg chart_find_leg(uint32_t code);
 
 /* NULL unless it is one of the institution's own. */
 const char *chart_account_name(int64_t account);
+
+/* As the books name any account: all wallets are one there. */
+const char *chart_book_name(int64_t account);
 
 /* The legs that differ between Pix and TED. */
 struct chart_rail {

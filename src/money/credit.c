@@ -35,6 +35,16 @@ static bool read_control_number(const char *text, uint64_t *wall_ns)
            strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz") == length;
 }
 
+u128 credit_id_of(uint32_t ledger, const char *rail_id)
+{
+    uint64_t wall_ns = 0;
+    if (!end_to_end_parse(rail_id, END_TO_END_PAYMENT, &wall_ns) &&
+        !end_to_end_parse(rail_id, END_TO_END_RETURN, &wall_ns)) {
+        read_control_number(rail_id, &wall_ns);
+    }
+    return id_derive(ledger, wall_ns, rail_id);
+}
+
 static bool read_id(struct credit *credit, const struct fields *fields, const struct money *money)
 {
     const char *rail_id = credit->message->id;

@@ -32,5 +32,8 @@ const char *credit_find_obstacle(const struct wallet *wallet, const json_t *cred
 
 void credit_add_handlers(struct inbox *inbox, struct money *money);
 
+/* The id that money in has, or would have, under the rail's id for it. */
+u128 credit_id_of(uint32_t ledger, const char *rail_id);
+
 /* For a credit whose chain to its wallet the ledger has refused for good. */
 void credit_divert_to_suspense(struct desk *desk, struct payment *payment);

@@ -243,3 +243,12 @@ json_t *listing_json_id(u128 id)
     id_to_text(id, text);
     return text_or_null(id != 0 ? text : NULL);
 }
+
+json_t *listing_json_payment(const struct payment *payment)
+{
+    struct buffer text = {0};
+    payment_describe(&text, payment, NULL);
+    json_t *value = json_loadb((const char *)text.data, text.size, 0, NULL);
+    buffer_release(&text);
+    return value;
+}

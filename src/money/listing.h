@@ -3,6 +3,7 @@
 
 #include "brazil/sheet.h"
 #include "money/fields.h"
+#include "money/payment.h"
 
 /* What a route that has these adds to its query parameters. */
 #define LISTING_QUERY "limit after"
@@ -96,3 +97,4 @@ json_t *listing_json_amount(int64_t units);
 json_t *listing_json_instant(uint64_t wall_ns);
 json_t *listing_json_date(int32_t day);
 json_t *listing_json_id(u128 id);
+json_t *listing_json_payment(const struct payment *payment);

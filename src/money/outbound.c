@@ -52,7 +52,7 @@ static bool differs(const char *given, const char *known)
     return given[0] != '\0' && strcmp(given, known) != 0;
 }
 
-static bool check_own_creditor(const struct payment *payment, const struct party *creditor,
+bool outbound_check_own_creditor(const struct payment *payment, const struct party *creditor,
                                struct denial *denial)
 {
     const struct wallet *other = payment->other_wallet;
@@ -87,7 +87,7 @@ static bool plan_inside(struct desk *desk, struct posting *posting, const struct
     if (creditor != NULL && payment->other_wallet == NULL) {
         payment->other_wallet = desk_wallet(desk, DESK_WALLET_ACCOUNT, party_account(creditor));
     }
-    if (!check_own_creditor(payment, creditor, denial)) {
+    if (!outbound_check_own_creditor(payment, creditor, denial)) {
         return false;
     }
     json_object_set_new(details, "creditor", wallet_as_party(payment->other_wallet));

@@ -30,6 +30,10 @@ void outbound_ask_rail(struct desk *desk, struct payment *payment);
 void outbound_settle(struct desk *desk, struct payment *payment);
 void outbound_release(struct desk *desk, struct payment *payment, const char *reason);
 
+/* That its `other_wallet` may receive it, and is the creditor, unless that is NULL. */
+bool outbound_check_own_creditor(const struct payment *payment, const struct party *creditor,
+                                 struct denial *denial);
+
 /* That the wallet exists and may be debited. */
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial);
 

@@ -166,7 +166,7 @@ void payment_describe(struct buffer *out, const struct payment *payment, const c
     add_amount(out, "fee", payment->fee);
     add_word(out, payment->kind == PAYMENT_TED ? "control_number" : "end_to_end_id",
              payment->rail_id);
-    if (payment->due_ns != 0 && (payment->attempts > 0 || payment->state == PAYMENT_REVIEW)) {
+    if (payment_is_stuck(payment)) {
         buffer_append_text(out, "\"stuck\":true,");
     }
     if (payment->state == PAYMENT_SCHEDULED) {

@@ -4,6 +4,7 @@
  *     out:   pending --> processing --> settled, or failed
  *               |            `--> review --^
  *               `--> settled (between our own wallets), or failed
+ *     escrow: pending --> held --> captured, or released
  *
  * `pending` waits for the ledger, `processing` for the rail, and `review` for the rail or a person.
  * A Pix by key is first `resolving`, and may fail from there: see resolution.h.
@@ -18,17 +19,22 @@
 #define PAYMENT_KINDS(X) \
     X(PIX, "pix") \
     X(TED, "ted") \
-    X(INTERNAL, "internal")
+    X(INTERNAL, "internal") \
+    X(ESCROW, "escrow")
 
 /* X(constant, name, the states that may follow). Records store the names. */
 #define PAYMENT_STATES(X) \
     X(NEW, NULL, TO(SCHEDULED) | TO(PENDING) | TO(RESOLVING)) \
     X(SCHEDULED, "scheduled", TO(RESOLVING) | TO(PENDING) | TO(FAILED) | TO(CANCELLED)) \
     X(RESOLVING, "resolving", TO(PENDING) | TO(FAILED) | TO(SCHEDULED) | TO(CANCELLED)) \
-    X(PENDING, "pending", TO(SCHEDULED) | \
+    X(PENDING, "pending", TO(HELD) | \
+      TO(SCHEDULED) | \
       TO(PROCESSING) | TO(SETTLED) | TO(FAILED) | TO(RECEIVED) | TO(SUSPENDED)) \
     X(PROCESSING, "processing", TO(SETTLED) | TO(FAILED) | TO(REVIEW)) \
     X(REVIEW, "review", TO(SETTLED) | TO(FAILED)) \
+    X(HELD, "held", TO(CAPTURED) | TO(RELEASED)) \
+    X(CAPTURED, "captured", 0) \
+    X(RELEASED, "released", 0) \
     X(SETTLED, "settled", 0) \
     X(FAILED, "failed", 0) \
     X(CANCELLED, "cancelled", 0) \
@@ -90,6 +96,12 @@ bool payment_may_move(enum payment_state from, enum payment_state to);
 static inline bool payment_is_in_flight(const struct payment *payment)
 {
     return payment->next_state != PAYMENT_NEW;
+}
+
+/* It has waited too long for the ledger or the rail, or waits for a person. */
+static inline bool payment_is_stuck(const struct payment *payment)
+{
+    return payment->due_ns != 0 && (payment->attempts > 0 || payment->state == PAYMENT_REVIEW);
 }
 
 /* Where it is or, once its chain in flight has applied, will be. */

@@ -29,3 +29,20 @@ def collect(bank, path, name, /, **parameters):
 def read_sheet(text):
     assert text.startswith("\ufeff")
     return list(csv.DictReader(io.StringIO(text[1:], newline=""), delimiter=";"))
+
+
+def try_place(bank, wallet, amount, key=None):
+    return bank.try_post("/v1/escrows", {"wallet_id": wallet["id"], "amount": amount}, key)
+
+
+def place(bank, wallet, amount, key=None):
+    return accepted(try_place(bank, wallet, amount, key), 201)
+
+
+def try_capture(bank, escrow, creditor, **fields):
+    body = {"creditor_wallet_id": creditor["id"], **fields}
+    return bank.try_post(f"/v1/escrows/{escrow['id']}/capture", body)
+
+
+def try_release(bank, escrow):
+    return bank.try_post(f"/v1/escrows/{escrow['id']}/release")

@@ -87,7 +87,9 @@ CREATE INDEX payments_due ON lastro.payments (due_at) WHERE due_at IS NOT NULL A
 CREATE UNIQUE INDEX payments_by_rail_id ON lastro.payments (rail_id) WHERE NOT inbound AND rail_id IS NOT NULL;
 CREATE INDEX payments_by_wallet ON lastro.payments (wallet, id) WHERE NOT inbound;
 CREATE INDEX payments_by_origin ON lastro.payments (origin) WHERE origin IS NOT NULL;
-CREATE INDEX payments_suspended ON lastro.payments (id) WHERE state = 'suspended';
+-- An ordinary payment never enters this one.
+CREATE INDEX payments_by_rare_state ON lastro.payments (state, id)
+WHERE state NOT IN ('resolving', 'pending', 'processing', 'settled', 'received');
 
 CREATE VIEW lastro.shown_payments AS
 SELECT payments.*, (SELECT id FROM lastro.wallets WHERE serial = wallet) AS wallet_id,

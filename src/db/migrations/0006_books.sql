@@ -32,3 +32,7 @@ RETURNS bigint LANGUAGE sql STABLE AS $$
     SELECT coalesce((SELECT balance FROM lastro.entries WHERE wallet = serial AND booked_at < instant
                      ORDER BY booked_at DESC, place DESC LIMIT 1), 0)
 $$;
+
+-- For a payment's timeline. These are the keys that are payments' ids, which come roughly in order.
+CREATE INDEX events_of_payments ON lastro.events (key COLLATE "C")
+WHERE key COLLATE "C" BETWEEN '00001a57-' AND '00001a57.';

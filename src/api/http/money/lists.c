@@ -28,6 +28,16 @@ void money_list(struct db *db, struct worker_call *call,
                              list(money_of(call), db, &listing));
 }
 
+void money_list_of(struct db *db, struct worker_call *call,
+                   bool (*list)(struct db *db, u128 id, struct listing *listing))
+{
+    struct denial denial;
+    struct listing listing;
+    money_answer_listing(call, &listing,
+                         listing_read(&listing, call->parameters, &denial) &&
+                             list(db, money_path_id(call), &listing));
+}
+
 void money_answer_object(struct worker_call *call, json_t *object, const struct denial *denial)
 {
     if (object != NULL) {

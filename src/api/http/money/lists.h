@@ -15,5 +15,9 @@ void money_answer_listing(struct worker_call *call, struct listing *listing, boo
 void money_list(struct db *db, struct worker_call *call,
                 bool (*list)(const struct money *money, struct db *db, struct listing *listing));
 
+/* The same, for a list that belongs to the path's {id}. */
+void money_list_of(struct db *db, struct worker_call *call,
+                   bool (*list)(struct db *db, u128 id, struct listing *listing));
+
 /* Answers with the object, whose reference it takes, or with the denial if it is NULL. */
 void money_answer_object(struct worker_call *call, json_t *object, const struct denial *denial);

@@ -7,6 +7,8 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     brcode_routes_add(&all);
     key_lookup_routes_add(&all);
     participant_list_routes_add(&all);
+    escrow_routes_add(&all);
+    history_routes_add(&all);
     payment_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);

@@ -60,11 +60,7 @@ static void search(struct db *db, struct worker_call *call)
 
 static void show_statement(struct db *db, struct worker_call *call)
 {
-    struct denial denial;
-    struct listing listing;
-    money_answer_listing(call, &listing,
-                         listing_read(&listing, call->parameters, &denial) &&
-                             statement_list(db, money_path_id(call), &listing));
+    money_list_of(db, call, statement_list);
 }
 
 static void show_balance(struct db *db, struct worker_call *call)

@@ -211,7 +211,9 @@ def run(_: Shared) -> Iterator[Check]:
         directory = stack.enter_context(fresh_directory())
         postgres = stack.enter_context(Postgres(directory, durable=True))
         broker = stack.enter_context(Nats(directory))
+        ledger = stack.enter_context(Lastro(directory / "ledger", native=True))
         settings = {**SETTINGS, "DATABASE_URL": postgres.admin.url, "NATS_URL": broker.url}
+        settings |= {"TB_ADDRESSES": ledger.native_address}
         servers = [stack.enter_context(Lastro(directory / n, "serve", **settings)) for n in "ab"]
         postgres.admin.query(SCHEMA)
         traffic = Traffic(postgres.admin, broker, servers)

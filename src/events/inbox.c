@@ -47,7 +47,7 @@ bool inbox_claim(struct inbox_batch *batch, struct db_transaction *transaction)
         if (is_undecided(batch->messages[i])) {
             claimants[ids.count] = batch->messages[i];
             db_array_add_text(&ids, batch->messages[i]->id);
-            db_array_add(&digests, batch->messages[i]->digest, INBOX_DIGEST_BYTES);
+            db_array_add(&digests, inbox_message_digest(batch->messages[i]), INBOX_DIGEST_BYTES);
         }
     }
     struct db_rows seen;
@@ -144,13 +144,14 @@ static void apply_firsts(const struct inbox *inbox, struct db *db, struct inbox_
  */
 static uint32_t decide_copies(struct inbox_message **waiting, uint32_t count)
 {
-    const struct inbox_message *first = waiting[0];
+    struct inbox_message *first = waiting[0];
     uint32_t left = 0;
     for (uint32_t i = 1; i < count; i++) {
         struct inbox_message *message = waiting[i];
         if (!is_undecided(message)) {
             first = message;
-        } else if (memcmp(message->digest, first->digest, INBOX_DIGEST_BYTES) != 0) {
+        } else if (memcmp(inbox_message_digest(message), inbox_message_digest(first),
+                          INBOX_DIGEST_BYTES) != 0) {
             waiting[left++] = message;
         } else if (first->outcome.verdict == INBOX_APPLIED) {
             message->outcome.verdict = INBOX_DUPLICATE;

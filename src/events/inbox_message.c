@@ -91,11 +91,15 @@ bool inbox_message_parse(struct inbox_message *message)
         return inbox_fail(message, "malformed_json", "the message must be one JSON object");
     }
     message->event = read_identifier(message, "event", "missing_event", "unknown_event");
-    if (message->event == NULL) {
-        return false;
+    return message->event != NULL;
+}
+
+const uint8_t *inbox_message_digest(struct inbox_message *message)
+{
+    if (message->digest[0] == 0) {
+        u128 digest = json_digest(message->json);
+        message->digest[0] = DIGEST_VERSION;
+        memcpy(message->digest + 1, &digest, sizeof digest);
     }
-    u128 digest = json_digest(message->json);
-    message->digest[0] = DIGEST_VERSION;
-    memcpy(message->digest + 1, &digest, sizeof digest);
-    return true;
+    return message->digest;
 }

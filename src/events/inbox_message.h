@@ -40,14 +40,16 @@ struct inbox_message {
     const char *event; /* These two point into it. */
     const char *id;
     void *state;                        /* Its handler's. */
-    uint8_t digest[INBOX_DIGEST_BYTES]; /* Of the content, whatever its spacing and key order. */
+    uint8_t digest[INBOX_DIGEST_BYTES]; /* See inbox_message_digest(). */
     uint32_t handler;
     uint32_t place;
 };
 
-/* Sets `json`, `event` and `digest`, or fails the message. The caller releases `json` either way.
- */
+/* Sets `json` and `event`, or fails the message. The caller releases `json` either way. */
 bool inbox_message_parse(struct inbox_message *message);
+
+/* INBOX_DIGEST_BYTES that stand for its content, whatever its spacing and key order. */
+const uint8_t *inbox_message_digest(struct inbox_message *message);
 
 /* Fails one message. The catalogue says what the code, which is static, leads to. The detail is
  * logged, so it may name a field but not quote one. Always false. */

@@ -127,7 +127,11 @@ static void fetch_stored_chains(struct workplace *workplace, struct clearing *cl
 static void ask(struct desk *desk, struct errand *errand)
 {
     const struct clearing *clearing = CONTAINER_OF(errand, struct clearing, errand);
-    desk_want(desk, DESK_PAYMENT_ID, clearing->sent->id);
+    if (clearing->proof == APPLIED) {
+        desk_recall(desk, clearing->sent);
+    } else {
+        desk_want(desk, DESK_PAYMENT_ID, clearing->sent->id);
+    }
     stored_chain_want_wallets(desk, &clearing->stored);
 }
 

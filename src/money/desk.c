@@ -25,6 +25,22 @@ void desk_want(struct desk *desk, enum desk_index index, u128 value)
     }
 }
 
+static int64_t serial_of(const struct wallet *wallet)
+{
+    return wallet != NULL ? wallet->serial : 0;
+}
+
+void desk_recall(struct desk *desk, const struct payment *payment)
+{
+    if (!desk->is_first_try) {
+        desk_want(desk, DESK_PAYMENT_ID, payment->id);
+        return;
+    }
+    desk_want(desk, DESK_WALLET_SERIAL, (u128)serial_of(payment->wallet));
+    desk_want(desk, DESK_WALLET_SERIAL, (u128)serial_of(payment->other_wallet));
+    buffer_append(&desk->recalled, (const void *)&payment, sizeof(struct payment *));
+}
+
 static void index_wallet(struct desk *desk, struct wallet *wallet)
 {
     const u128 values[] = {[DESK_WALLET_SERIAL] = (u128)wallet->serial,
@@ -62,45 +78,88 @@ static void take_wallets(struct desk *desk, const struct db_rows *rows)
     }
 }
 
+/* False unless its wallets are locked. */
+static bool take_payment(struct desk *desk, struct payment *payment,
+                         const int64_t serials[static 2])
+{
+    payment->wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[0]);
+    payment->other_wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[1]);
+    index_payment(desk, payment);
+    return serial_of(payment->wallet) == serials[0] &&
+           serial_of(payment->other_wallet) == serials[1];
+}
+
 static bool take_payments(struct desk *desk, const struct db_rows *rows)
 {
-    struct payment *payments = arena_allocate(desk->arena, rows->count * sizeof *payments);
+    bool taken = true;
     for (uint32_t row = 0; row < rows->count; row++) {
-        struct payment *payment = &payments[row];
+        struct payment *payment = arena_allocate(desk->arena, sizeof *payment);
         int64_t serials[2];
         payment_read(payment, rows, row, desk->arena, serials);
-        payment->wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[0]);
-        payment->other_wallet = desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serials[1]);
-        if ((payment->wallet == NULL && serials[0] != 0) ||
-            (payment->other_wallet == NULL && serials[1] != 0)) {
-            return false;
-        }
-        index_payment(desk, payment);
+        taken &= take_payment(desk, payment, serials);
     }
-    return true;
+    return taken;
+}
+
+/* The end of any chain changes its wallet. */
+static void take_recalled(struct desk *desk, const struct payment *known)
+{
+    const struct wallet *wallet =
+        desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serial_of(known->wallet));
+    if (wallet == NULL || wallet->version != known->wallet->version) {
+        desk_want(desk, DESK_PAYMENT_ID, known->id);
+        return;
+    }
+    struct payment *payment = arena_allocate(desk->arena, sizeof *payment);
+    size_t size = known->leg_count * sizeof(struct leg);
+    *payment = *known;
+    payment->legs = memcpy(arena_allocate(desk->arena, size), known->legs, size);
+    payment->is_kept = payment->has_new_details = false;
+    take_payment(desk, payment, (int64_t[]){wallet->serial, serial_of(known->other_wallet)});
+}
+
+static bool lock_wallets(struct desk *desk)
+{
+    struct db_array *wanted = desk->wanted;
+    struct db_array none = {0};
+    bool skips_search = desk->is_first_try && desk->names_wallets;
+    struct db_rows books;
+    struct db_rows wallets;
+    DB_QUEUE(desk->transaction, &books, "SELECT * FROM lastro.open_desk()");
+    bool locked = DB_QUERY(
+        desk->transaction, &wallets, "SELECT * FROM lastro.lock_wallets($1, $2, $3, $4, $5, $6)",
+        DB_INTEGERS(&wanted[DESK_WALLET_SERIAL]), DB_UUIDS(&wanted[DESK_WALLET_ID]),
+        DB_UUIDS(&wanted[DESK_WALLET_ACCOUNT]), DB_UUIDS(&wanted[DESK_WALLET_LEDGER_ACCOUNT]),
+        DB_UUIDS(skips_search ? &none : &wanted[DESK_PAYMENT_ID]),
+        DB_UUIDS(skips_search ? &none : &wanted[DESK_PAYMENT_KEY]));
+    db_array_release(&none);
+    if (locked) {
+        desk->now_ns = desk->booked_ns = money_now_ns(desk->money);
+        desk->halted = db_text(&books, 0, 0);
+        book_after(desk, db_time_ns(&books, 0, 1));
+        take_wallets(desk, &wallets);
+    }
+    return locked;
 }
 
 enum desk_lock_result desk_lock(struct desk *desk)
 {
-    struct db_array *wanted = desk->wanted;
-    struct db_rows books;
-    struct db_rows wallets;
-    struct db_rows payments;
-    DB_QUEUE(desk->transaction, &books, "SELECT * FROM lastro.open_desk()");
-    DB_QUEUE(desk->transaction, &wallets,
-             "SELECT * FROM lastro.lock_wallets($1, $2, $3, $4, $5, $6)",
-             DB_INTEGERS(&wanted[DESK_WALLET_SERIAL]), DB_UUIDS(&wanted[DESK_WALLET_ID]),
-             DB_UUIDS(&wanted[DESK_WALLET_ACCOUNT]), DB_UUIDS(&wanted[DESK_WALLET_LEDGER_ACCOUNT]),
-             DB_UUIDS(&wanted[DESK_PAYMENT_ID]), DB_UUIDS(&wanted[DESK_PAYMENT_KEY]));
-    /* A statement of its own, to see what those who held the wallets committed. */
-    if (!DB_QUERY(desk->transaction, &payments, "SELECT * FROM lastro.load_payments($1, $2)",
-                  DB_UUIDS(&wanted[DESK_PAYMENT_ID]), DB_UUIDS(&wanted[DESK_PAYMENT_KEY]))) {
+    if (!lock_wallets(desk)) {
         return DESK_FAILED;
     }
-    desk->now_ns = desk->booked_ns = money_now_ns(desk->money);
-    desk->halted = db_text(&books, 0, 0);
-    book_after(desk, db_time_ns(&books, 0, 1));
-    take_wallets(desk, &wallets);
+    const struct payment *const *recalled = (const void *)desk->recalled.data;
+    for (size_t i = 0; i < desk->recalled.size / sizeof(struct payment *); i++) {
+        take_recalled(desk, recalled[i]);
+    }
+    /* A statement of its own, to see what those who held the wallets committed. */
+    struct db_array *ids = &desk->wanted[DESK_PAYMENT_ID];
+    struct db_array *keys = &desk->wanted[DESK_PAYMENT_KEY];
+    struct db_rows payments = {0};
+    if (ids->count + keys->count > 0 &&
+        !DB_QUERY(desk->transaction, &payments, "SELECT * FROM lastro.load_payments($1, $2)",
+                  DB_UUIDS(ids), DB_UUIDS(keys))) {
+        return DESK_FAILED;
+    }
     return take_payments(desk, &payments) ? DESK_LOCKED : DESK_OVERTAKEN;
 }
 
@@ -252,6 +311,7 @@ bool desk_commit(struct desk *desk)
     for (enum desk_index index = 0; index < DESK_INDEX_COUNT; index++) {
         db_array_release(&desk->wanted[index]);
     }
+    buffer_release(&desk->recalled);
     buffer_release(&desk->kept);
     buffer_release(&desk->text);
     buffer_release(&desk->alerts);

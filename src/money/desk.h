@@ -33,6 +33,10 @@ struct desk {
     /* For a flow's own statements. If one fails, the commit does, so a flow may carry on. */
     struct db_transaction *transaction;
 
+    /* Set before desk_lock(), to take the shortcuts below. A wrong guess only costs another try. */
+    bool is_first_try;
+    bool names_wallets; /* The wallets of the wanted payments are, as a rule, wanted too. */
+
     /* From desk_lock() on. */
     uint64_t now_ns;
     uint64_t booked_ns;      /* Later than any sealed instant, and any entry of these wallets. */
@@ -45,7 +49,7 @@ struct desk {
     struct map found[DESK_INDEX_COUNT];
     struct wallet *wallets;
     uint32_t wallet_count;
-    struct buffer kept; /* Pointers to payments. */
+    struct buffer recalled, kept; /* Pointers to payments. */
     struct desk_bookings bookings;
     struct outbox_batch events;
     struct buffer text;
@@ -58,6 +62,11 @@ void desk_open(struct desk *desk, const struct money *money, struct db *db, stru
 
 /* Before desk_lock(). A payment brings its wallets. Zero names nothing. */
 void desk_want(struct desk *desk, enum desk_index index, u128 value);
+
+/* Wants a payment that this worker has just committed. The first try takes it from memory if its
+ * wallet has not changed since. Should the payment alone have changed, keeping it fails the commit.
+ */
+void desk_recall(struct desk *desk, const struct payment *payment);
 
 enum desk_lock_result {
     DESK_LOCKED,

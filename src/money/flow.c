@@ -19,10 +19,12 @@ static void reset(struct errand *errand)
 }
 
 static bool try_once(struct workplace *workplace, const struct flow *flow, struct errand **errands,
-                     uint32_t count)
+                     uint32_t count, bool is_first)
 {
     struct desk desk;
     desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
+    desk.is_first_try = is_first;
+    desk.names_wallets = flow->names_wallets;
     if (flow->survey != NULL) {
         flow->survey(&desk, errands, count);
     }
@@ -46,7 +48,7 @@ static void transact(struct workplace *workplace, const struct flow *flow, struc
 {
     const struct db_error *error = db_error(workplace->db);
     for (int tries = 0; tries < TRIES_MAX; tries++) {
-        if (try_once(workplace, flow, errands, count)) {
+        if (try_once(workplace, flow, errands, count, tries == 0)) {
             return;
         }
         if (watch_is_awaited(workplace->db)) {

@@ -34,6 +34,8 @@ struct flow {
 
     /* If set, has the last word on an errand that was not denied, with no desk. */
     void (*review)(struct errand *errand);
+
+    bool names_wallets; /* See struct desk. */
 };
 
 /* Where a flow runs. What it loads lasts until the arena is released or db_start() is called. */

@@ -234,5 +234,9 @@ void order_review(struct errand *errand)
     id_to_text(payment->id, errand->denial.fact);
 }
 
-const struct flow order_flow = {
-    .survey = survey, .ask = ask, .study = study, .decide = decide, .review = order_review};
+const struct flow order_flow = {.survey = survey,
+                                .ask = ask,
+                                .study = study,
+                                .decide = decide,
+                                .review = order_review,
+                                .names_wallets = true};

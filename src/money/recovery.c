@@ -1,7 +1,5 @@
 #include "money/recovery.h"
 
-#include <sql.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/metrics.h"
@@ -57,7 +55,7 @@ static void decide(struct desk *desk, struct errand *errand)
 static void count_stuck(const struct money *money, struct db *db)
 {
     struct db_rows rows;
-    if (DB_READ(db, &rows, sql_money_count_stuck)) {
+    if (DB_READ(db, &rows, "SELECT lastro.count_stuck_payments()")) {
         metric_set(money->stuck, db_integer(&rows, 0, 0));
     }
 }
@@ -69,8 +67,8 @@ static uint32_t step(struct db *db, void *context)
     struct workplace workplace = {.money = context, .db = db};
     watch_step(workplace.money, db);
     struct db_rows due;
-    if (!DB_READ(db, &due, sql_money_due, DB_TIME(money_now_ns(workplace.money)),
-                 DB_INTEGER(BATCH_MAX))) {
+    if (!DB_READ(db, &due, "SELECT lastro.due_payments($1, $2)",
+                 DB_TIME(money_now_ns(workplace.money)), DB_INTEGER(BATCH_MAX))) {
         return PAUSE_MS;
     }
     dead_lettered_review(&workplace); /* First, since a silent ledger may take all the time. */

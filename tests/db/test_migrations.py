@@ -22,10 +22,12 @@ def refusal(tmp_path):
     return run
 
 
-def test_instances_that_start_together_migrate_once(database, tmp_path, stack):
-    servers = [
-        Lastro(tmp_path / name, "serve", DATABASE_URL=database.url, **ISPB) for name in "abc"
-    ]
+def test_instances_that_start_together_migrate_once(database, tmp_path, stack, start_lastro):
+    shared = {
+        "DATABASE_URL": database.url,
+        "TB_ADDRESSES": start_lastro(native=True).native_address,
+    }
+    servers = [Lastro(tmp_path / name, "serve", **shared, **ISPB) for name in "abc"]
     waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND wait_event = 'advisory'"
     with database.connect() as gate:
         gate.execute("SELECT pg_advisory_xact_lock(1819505778, 1)")

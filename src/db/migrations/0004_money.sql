@@ -83,6 +83,8 @@ CREATE TABLE lastro.payments (
 );
 CREATE UNIQUE INDEX payments_by_key ON lastro.payments (key) WHERE key IS NOT NULL;
 CREATE INDEX payments_due ON lastro.payments (due_at) WHERE due_at IS NOT NULL AND state <> 'scheduled';
+CREATE INDEX payments_overdue ON lastro.payments (id)
+WHERE due_at IS NOT NULL AND state <> 'scheduled' AND (attempts > 0 OR state = 'review');
 -- A credit needs neither of these: its id derives from its rail id, and it has an entry.
 CREATE UNIQUE INDEX payments_by_rail_id ON lastro.payments (rail_id) WHERE NOT inbound AND rail_id IS NOT NULL;
 CREATE INDEX payments_by_wallet ON lastro.payments (wallet, id) WHERE NOT inbound;
@@ -174,6 +176,21 @@ SET enable_seqscan = off SET enable_indexscan = off SET plan_cache_mode = force_
 BEGIN
     RETURN QUERY SELECT * FROM lastro.payments WHERE id = ANY (ids) OR key = ANY (keys);
 END
+$$;
+
+-- An index scan, unlike the others, marks the entries of finished payments so as to skip them later.
+CREATE FUNCTION lastro.due_payments(now timestamptz, most bigint) RETURNS SETOF uuid
+LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off AS $$
+    SELECT id FROM lastro.payments WHERE due_at <= now AND state <> 'scheduled' ORDER BY due_at LIMIT most
+$$;
+
+CREATE FUNCTION lastro.count_stuck_payments() RETURNS bigint
+LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off AS $$
+    SELECT count(*) FROM (
+        SELECT FROM lastro.payments
+        WHERE due_at IS NOT NULL AND state <> 'scheduled' AND (attempts > 0 OR state = 'review')
+        ORDER BY id
+    ) AS stuck
 $$;
 
 CREATE FUNCTION lastro.save_wallets(serials bigint[], settleds bigint[], reserveds bigint[],

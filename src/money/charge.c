@@ -210,8 +210,12 @@ static void change_key(struct desk *desk, struct errand *errand)
     const struct key_change *change = CONTAINER_OF(errand, struct key_change, errand);
     const struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ID, change->wallet_id);
     bool sets = change->pix_key[0] != '\0';
-    if ((sets || wallet == NULL) && !(outbound_check_wallet(wallet, &errand->denial) &&
-                                      check_key(desk, wallet, change->pix_key, &errand->denial))) {
+    if (wallet == NULL) {
+        outbound_check_wallet(wallet, &errand->denial);
+        return;
+    }
+    if (sets && !(outbound_check_wallet(wallet, &errand->denial) &&
+                  check_key(desk, wallet, change->pix_key, &errand->denial))) {
         return;
     }
     char subject[UUID_TEXT_BYTES];

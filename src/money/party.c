@@ -23,10 +23,9 @@ struct needs {
 /* Payment accounts at other institutions may have no branch. */
 static enum presence branch_presence(const struct party *party, struct needs needs)
 {
-    return needs.identity == OPTIONAL || strcmp(party->account_type, "CACC") == 0 ||
-                   strcmp(party->account_type, "SVGS") == 0
-               ? needs.account
-               : OPTIONAL;
+    const char *type = needs.identity == REQUIRED ? party->account_type : NULL;
+    bool has_one = type == NULL || strcmp(type, "CACC") == 0 || strcmp(type, "SVGS") == 0;
+    return has_one ? needs.account : OPTIONAL;
 }
 
 static bool read_members(struct party *party, const struct fields *fields, struct needs needs)

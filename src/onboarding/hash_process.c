@@ -8,12 +8,15 @@
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/assert.h"
 
 /* OWASP's minimum for Argon2id with one lane. */
 enum { PASSES = 2, MEMORY_BYTES = 19 * 1024 * 1024 };
+
+enum { SLICE_NS = 100000 };
 
 _Static_assert(PASSWORD_HASH_BYTES == crypto_pwhash_argon2id_STRBYTES, "a hash fits");
 
@@ -54,6 +57,16 @@ int hash_process_spawn(pid_t *pid, struct error *error)
 /* False if it should be tried again: the kernel takes only ten such changes a second. */
 static bool lower_priority(void)
 {
+    /* A task keeps its processor to the end of its slice, whatever wakes in another group. Linux
+     * 6.12 and later take a shorter one, which the idle policy then keeps. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, SCHED_OTHER, .nice = 19, .slice_ns = SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
     sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     int file = open("/proc/self/autogroup", O_WRONLY);
     if (file < 0) {

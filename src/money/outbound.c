@@ -53,7 +53,7 @@ static bool differs(const char *given, const char *known)
 }
 
 bool outbound_check_own_creditor(const struct payment *payment, const struct party *creditor,
-                               struct denial *denial)
+                                 struct denial *denial)
 {
     const struct wallet *other = payment->other_wallet;
     if (other == NULL || (creditor != NULL && differs(creditor->ispb, other->ispb))) {

@@ -12,9 +12,10 @@
 #include "base/memory.h"
 #include "base/metrics.h"
 
-enum { LANES = 64, TICK_MS = 100 };
+enum { LANES = 64, TICK_MS = 50 };
 
 #define WAIT_NS_MAX (30 * NS_PER_S)
+#define LATE_NS (500 * NS_PER_MS)
 #define STARVED_NS (300 * NS_PER_MS) /* Some ten times what a hash takes. */
 
 struct child {
@@ -145,6 +146,34 @@ static void give(struct child *child, struct hash_job *job)
     }
 }
 
+static uint64_t longest_wait_ns(const struct lane *lane, uint64_t now_ns)
+{
+    return lane->count > 0
+               ? now_ns - CONTAINER_OF(lane->jobs.next, struct hash_job, link)->queued_ns
+               : 0;
+}
+
+/* What the reserve should do now, or NULL. */
+static struct hash_job *take_overdue(struct hasher *hasher)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    bool is_late = false;
+    for (struct child *child = hasher->children; child < hasher->reserve; child++) {
+        if (child->started_ns != 0 && now_ns - child->started_ns >= STARVED_NS) {
+            struct hash_job *job = child->job;
+            child->job = NULL;
+            if (job != NULL) {
+                return job;
+            }
+            is_late = true;
+        }
+    }
+    for (size_t i = 0; i < LANES; i++) {
+        is_late = is_late || longest_wait_ns(&hasher->lanes[i], now_ns) >= LATE_NS;
+    }
+    return is_late ? take_job(hasher) : NULL;
+}
+
 static void dispatch(struct hasher *hasher)
 {
     struct hash_job *job;
@@ -153,21 +182,8 @@ static void dispatch(struct hasher *hasher)
             give(child, job);
         }
     }
-}
-
-/* At most once a tick, which bounds what the reserve can take from payments. */
-static void relieve(struct hasher *hasher, uint64_t now_ns)
-{
-    struct hash_job *job = NULL;
-    bool is_starved = false;
-    for (struct child *child = hasher->children; job == NULL && child < hasher->reserve; child++) {
-        if (child->started_ns != 0 && now_ns - child->started_ns >= STARVED_NS) {
-            is_starved = true;
-            job = child->job;
-            child->job = NULL;
-        }
-    }
-    if (job != NULL || (is_starved && (job = take_job(hasher)) != NULL)) {
+    if (!hasher->settings->password_full_priority && hasher->reserve->started_ns == 0 &&
+        (job = take_overdue(hasher)) != NULL) {
         metric_add(hasher->starved, 1);
         give(hasher->reserve, job);
     }
@@ -176,23 +192,18 @@ static void relieve(struct hasher *hasher, uint64_t now_ns)
 static void on_tick(uv_timer_t *timer)
 {
     struct hasher *hasher = CONTAINER_OF(timer, struct hasher, timer);
-    uint64_t now_ns = clock_monotonic_ns();
-    bool is_busy = false;
-    for (struct child *child = hasher->children; child < hasher->reserve; child++) {
-        is_busy = is_busy || child->started_ns != 0;
-    }
     for (struct lane *lane = hasher->lanes; lane < hasher->lanes + LANES; lane++) {
-        while (lane->count > 0 &&
-               CONTAINER_OF(lane->jobs.next, struct hash_job, link)->queued_ns + WAIT_NS_MAX <
-                   now_ns) {
+        while (longest_wait_ns(lane, clock_monotonic_ns()) > WAIT_NS_MAX) {
             shed(hasher, pop(hasher, lane));
         }
     }
-    if (!is_busy) {
-        uv_timer_stop(timer);
-    } else if (hasher->reserve->started_ns == 0 && !hasher->settings->password_full_priority) {
-        relieve(hasher, now_ns);
+    dispatch(hasher);
+    for (struct child *child = hasher->children; child < hasher->reserve; child++) {
+        if (child->started_ns != 0) {
+            return;
+        }
     }
+    uv_timer_stop(timer);
 }
 
 struct hasher *hasher_start(struct loop *loop, const struct settings *settings)

@@ -1,6 +1,6 @@
 /* Argon2id, in child processes that run only when the processors are idle, so that a rush of
- * sign-ups takes only the time that payments leave. If they get none, one more process, of normal
- * priority, keeps a trickle going.
+ * sign-ups takes only the time that payments leave. When that is too little and jobs are late, one
+ * more process, the reserve, joins in at normal priority.
  *
  * Jobs wait in lanes that take turns, so one network's flood delays only those who share its lane.
  * Everything here is for the loop thread. */

@@ -15,10 +15,10 @@ static json_t *describe_states(const struct payment *payment, const struct db_ro
         bool is_past = row < past->count;
         json_array_append_new(
             states,
-            json_pack("{s:s, s:o}", "state",
-                      is_past ? db_text(past, row, 0) : payment_state_name(payment->state), "at",
-                      listing_json_instant(is_past ? db_time_ns(past, row, 1)
-                                                   : payment->changed_ns)));
+            json_pack(
+                "{s:s, s:o}", "state",
+                is_past ? db_text(past, row, 0) : payment_state_name(payment->state), "at",
+                listing_json_instant(is_past ? db_time_ns(past, row, 1) : payment->changed_ns)));
     }
     return states;
 }
@@ -100,9 +100,10 @@ static bool list_for(const struct payment *payment, struct db *db, struct listin
     id_to_text(payment->id, id);
     if (!DB_READ(db, &past, sql_money_history_past_states, DB_ID(payment->id),
                  DB_TIME(payment->changed_ns), DB_TEXT(payment_state_name(payment->state))) ||
-        !DB_READ(db, &postings,
-                 "SELECT booked_at, legs FROM lastro.postings WHERE id BETWEEN $1 AND $2 ORDER BY id",
-                 DB_ID(payment->id), DB_ID(payment->id | ID_SLOT_MASK)) ||
+        !DB_READ(
+            db, &postings,
+            "SELECT booked_at, legs FROM lastro.postings WHERE id BETWEEN $1 AND $2 ORDER BY id",
+            DB_ID(payment->id), DB_ID(payment->id | ID_SLOT_MASK)) ||
         !DB_READ(db, &actions, sql_money_history_actions, DB_TEXT(id), DB_INTEGER(0),
                  DB_INTEGER(ACTIONS_SHOWN_MAX)) ||
         !DB_READ(db, &events, sql_money_history_events, DB_TEXT(id),

@@ -1,5 +1,5 @@
-/* Escrow: money that stays in its wallet, held, until it is captured for another wallet or released.
- * It is a payment of its own kind, whose hold no timer ends. */
+/* Escrow: money that stays in its wallet, held, until it is captured for another wallet or
+ * released. It is a payment of its own kind, whose hold no timer ends. */
 #pragma once
 
 #include "money/fields.h"

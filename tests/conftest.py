@@ -16,8 +16,9 @@ from harness.postgres import Postgres
 
 HttpLedger.response_hooks = (check_response,)
 
-# A busy machine can miss the default. Tests of the deadline set their own.
-Lastro.default_settings = {"READ_DEADLINE_MS": 10_000}
+# A busy machine can miss the default. Tests of the deadline set their own. Reconciliation runs
+# only when asked, since tests plant discrepancies on shared servers.
+Lastro.default_settings = {"RECONCILE_INTERVAL_MS": 0, "READ_DEADLINE_MS": 10_000}
 
 
 @pytest.fixture(scope="session")

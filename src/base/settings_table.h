@@ -17,6 +17,10 @@ enum settings_group {
     SETTINGS_CLIENT = 1 << 8, /* Commands that call a running server. They take words too. */
     SETTINGS_DEAD_LETTERS = 1 << 9,
     SETTINGS_EVENTS = 1 << 10,
+    SETTINGS_RECONCILE = 1 << 14,
+    SETTINGS_MENDING = 1 << 15,
+    SETTINGS_ADJUST = 1 << 28,
+    SETTINGS_SUSPENSE = 1 << 29,
     SETTINGS_PARTICIPANTS = 1 << 19,
 };
 
@@ -111,6 +115,10 @@ enum settings_group {
     \
     NUMBER(money_ledger, "MONEY_LEDGER", SETTINGS_SERVE, "986", 1, 4294967295, \
            "the ledger number of the money path's accounts; a database keeps its first") \
+    NUMBER(reconcile_interval_ms, "RECONCILE_INTERVAL_MS", SETTINGS_SERVE, "60000", 0, 604800000, \
+           "rest between passes of reconciliation; 0 runs only those that are asked for") \
+    NUMBER(reconcile_duty_percent, "RECONCILE_DUTY_PERCENT", SETTINGS_SERVE, "10", 1, 100, \
+           "the share of its time that such a pass spends working") \
     NUMBER(money_deadline_ms, "MONEY_DEADLINE_MS", SETTINGS_SERVE, "1500", 1, 3600000, \
            "longest that a call on the money path may take, PostgreSQL and the ledger included") \
     TEXT(wallet_branch, "WALLET_BRANCH", SETTINGS_SERVE, "0001", "the branch of new wallets") \
@@ -234,17 +242,37 @@ enum settings_group {
          "the running server, as http:// or https://HOST:PORT; without it, HTTP_ADDR") \
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
     TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
-    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those with this reason code") \
+    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING, NULL, \
+         "why it is done, for the record; for dead letters, only those with this reason code") \
     TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
-    NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS, "100", 1, 1000, "letters in a page") \
-    NUMBER(after, NULL, SETTINGS_DEAD_LETTERS, "0", 0, INT64_MAX, "where the last page ended") \
+    NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "100", 1, 1000, "items in a page") \
+    NUMBER(after, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "0", 0, INT64_MAX, \
+           "where the last page ended") \
     SWITCH(all, NULL, SETTINGS_DEAD_LETTERS, \
            "replay every open letter that the filters match, in place of one ID") \
     SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
     TEXT(note, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_PARTICIPANTS, NULL, \
          "why it is done, for the record") \
-    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS, "say what would change, and change nothing") \
+    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS | SETTINGS_RECONCILE | SETTINGS_MENDING, \
+           "say what would change, and change nothing") \
     NUMBER(from_position, NULL, SETTINGS_EVENTS, "0", 0, INT64_MAX, "the first event to replay") \
+    \
+    SWITCH(full, NULL, SETTINGS_RECONCILE, "trace every transfer again, not only the new ones") \
+    TEXT(finding_kind, NULL, SETTINGS_RECONCILE, NULL, "list only the findings of this kind") \
+    SWITCH(closed_too, NULL, SETTINGS_RECONCILE, "list closed findings as well as open ones") \
+    TEXT(day, NULL, SETTINGS_RECONCILE, NULL, "the day in São Paulo, such as 2027-03-01") \
+    TEXT(as_of, NULL, SETTINGS_RECONCILE, NULL, \
+         "for a day that is not over, the instant at which its statement was drawn") \
+    TEXT(idempotency_key, NULL, SETTINGS_MENDING, NULL, \
+         "a name for what is posted, so that it happens once however often it is run") \
+    NUMBER(finding, NULL, SETTINGS_ADJUST, "0", 0, INT64_MAX, "the number of the finding to mend") \
+    TEXT(keep, NULL, SETTINGS_ADJUST, NULL, "which of the two is right: records or ledger") \
+    SWITCH(write_off, NULL, SETTINGS_ADJUST, "let the sink bear what cannot be taken back") \
+    TEXT(wallet, NULL, SETTINGS_ADJUST | SETTINGS_SUSPENSE, NULL, "the wallet's id") \
+    TEXT(account, NULL, SETTINGS_ADJUST, NULL, "instead of a wallet, an account such as fees") \
+    TEXT(credit, NULL, SETTINGS_ADJUST, NULL, "without a finding: reais to add, such as 10.50") \
+    TEXT(debit, NULL, SETTINGS_ADJUST, NULL, "without a finding: reais to take") \
+    TEXT(return_reason, NULL, SETTINGS_SUSPENSE, NULL, "the rail's code for why it goes back") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \

@@ -22,7 +22,9 @@ struct command {
     enum exit_code (*run)(const struct settings *settings, struct error *error);
 };
 
+extern const struct command adjust_command, reserve_command, stuck_command, suspense_command;
 extern const struct command bench_command;
+extern const struct command reconcile_command;
 extern const struct command dead_letters_command;
 extern const struct command doctor_command;
 extern const struct command events_command;

@@ -16,8 +16,10 @@
 #include "onboarding/hash_process.h"
 
 static const struct command *const commands[] = {
-    &gateway_command, &serve_command,        &bench_command,  &doctor_command,
-    &holds_command,   &dead_letters_command, &events_command, &participants_command,
+    &gateway_command,   &serve_command,        &bench_command,    &doctor_command,
+    &holds_command,     &dead_letters_command, &events_command,   &participants_command,
+    &reconcile_command, &adjust_command,       &suspense_command, &reserve_command,
+    &stuck_command,
 };
 
 static void print_commands(FILE *out)

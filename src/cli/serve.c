@@ -19,6 +19,7 @@
 #include "money/executor.h"
 #include "money/ids.h"
 #include "money/notice.h"
+#include "money/reconcile/reconciler.h"
 #include "money/recovery.h"
 #include "money/requests.h"
 #include "money/resolution.h"
@@ -40,6 +41,7 @@ struct serve {
     struct money money;
     struct executor *executor;
     struct db_task *recovery;
+    struct reconciler *reconciler;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -164,6 +166,7 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     serve->money.relay = serve->relay;
     serve->executor = executor_start(serve->url, &serve->money);
     serve->recovery = recovery_start(serve->url, &serve->money);
+    serve->reconciler = reconciler_start(serve->url, &serve->money);
     money_routes_add_all(serve->routes, &serve->money);
     return start_inbox(serve, settings, error) && start_public(serve, settings, error);
 }
@@ -180,6 +183,7 @@ static void stop(struct serve *serve)
             serve->money.bridge); /* First, so that no task is left waiting for the loop. */
         executor_stop(serve->executor);
         db_task_destroy(serve->recovery);
+        reconciler_destroy(serve->reconciler);
         bridge_destroy(serve->money.bridge);
     }
     if (serve->relay != NULL) {

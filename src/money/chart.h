@@ -24,6 +24,7 @@
     X(MIRROR_CONTRA, 14, "mirror_contra") \
     X(ANCHOR, 15, "anchor") \
     X(ESCROW, 17, "escrow") /* Only ever the far side of a hold. */ \
+    X(TREASURY, 20, "treasury") /* The institution's own money in the reserve. */ \
     X(SINK, 16, "sink")
 
 /* X(constant, code, debit, credit, description). WALLET is the payment's own wallet, and
@@ -67,6 +68,11 @@
     X(FEE_SPLIT_4, 5063, FEES, SPLIT_4, "Share of a fee") \
     X(FEE_SPLIT_5, 5064, FEES, SPLIT_5, "Share of a fee") \
     X(FEE_SPLIT_6, 5065, FEES, SPLIT_6, "Share of a fee") \
+    \
+    X(SUSPENSE_ASSIGNED, 9001, SUSPENSE, WALLET, "Received: released from suspense") \
+    X(FUNDING, 9002, RESERVE, TREASURY, "Funding of the reserve") \
+    X(DEFUNDING, 9003, TREASURY, RESERVE, "Defunding of the reserve") \
+    X(ADJUSTMENT, 9116, SINK, WALLET, "Adjustment") /* Or any account and the sink, either way. */ \
     \
     X(MIRROR_IN, 6001, MIRROR, MIRROR_CONTRA, "Mirror of money received") \
     X(MIRROR_OUT, 6002, MIRROR_CONTRA, MIRROR, "Mirror of money sent")

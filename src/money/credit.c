@@ -35,6 +35,14 @@ static bool read_control_number(const char *text, uint64_t *wall_ns)
            strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz") == length;
 }
 
+bool credit_is_rail_id(enum payment_kind kind, const char *text)
+{
+    uint64_t wall_ns = 0;
+    char prefix = text[0] == END_TO_END_RETURN ? END_TO_END_RETURN : END_TO_END_PAYMENT;
+    return kind == PAYMENT_PIX ? end_to_end_parse(text, prefix, &wall_ns)
+                               : read_control_number(text, &wall_ns);
+}
+
 u128 credit_id_of(uint32_t ledger, const char *rail_id)
 {
     uint64_t wall_ns = 0;

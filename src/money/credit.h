@@ -35,5 +35,8 @@ void credit_add_handlers(struct inbox *inbox, struct money *money);
 /* The id that money in has, or would have, under the rail's id for it. */
 u128 credit_id_of(uint32_t ledger, const char *rail_id);
 
+/* Whether a payment or a return of this kind could have that id on the rail. */
+bool credit_is_rail_id(enum payment_kind kind, const char *text);
+
 /* For a credit whose chain to its wallet the ledger has refused for good. */
 void credit_divert_to_suspense(struct desk *desk, struct payment *payment);

@@ -304,8 +304,12 @@ bool desk_commit(struct desk *desk)
 {
     storage_queue(desk);
     outbox_append(desk->transaction, desk->money->relay, &desk->events);
-    bool committed = db_commit(desk->transaction);
-    if (committed) {
+    if (desk->is_rehearsal) {
+        db_rollback(desk->transaction);
+    }
+    bool committed = desk->is_rehearsal ? db_error(desk->db)->fault == DB_NO_FAULT
+                                        : db_commit(desk->transaction);
+    if (committed && !desk->is_rehearsal) {
         report(desk);
     }
     for (enum desk_index index = 0; index < DESK_INDEX_COUNT; index++) {

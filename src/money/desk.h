@@ -36,6 +36,7 @@ struct desk {
     /* Set before desk_lock(), to take the shortcuts below. A wrong guess only costs another try. */
     bool is_first_try;
     bool names_wallets; /* The wallets of the wanted payments are, as a rule, wanted too. */
+    bool is_rehearsal;  /* desk_commit() then rolls back, and says whether all went well so far. */
 
     /* From desk_lock() on. */
     uint64_t now_ns;

@@ -132,6 +132,19 @@ bool fields_amount(const struct fields *fields, const char *name, enum presence 
            fields_refuse(fields, other_name, "must be a whole number from 1 to 999999999999");
 }
 
+bool fields_either(const struct fields *fields, const char *name, const char *first,
+                   const char *second, bool *is_first)
+{
+    const char *text = NULL;
+    if (!fields_text(fields, name, REQUIRED, WIRE_CHARACTERS_MAX, &text)) {
+        return false;
+    }
+    *is_first = strcmp(text, first) == 0;
+    return *is_first || strcmp(text, second) == 0 ||
+           deny(fields->denial, 422, "invalid_field", "%s%s must be %s or %s", fields->prefix, name,
+                first, second);
+}
+
 bool fields_boolean(const struct fields *fields, const char *name, bool *value)
 {
     const json_t *given = fields_get(fields, name);

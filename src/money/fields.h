@@ -44,6 +44,10 @@ bool fields_id(const struct fields *fields, const char *name, enum presence pres
 bool fields_amount(const struct fields *fields, const char *name, enum presence presence,
                    int64_t *units);
 
+/* One of two words, which is required. */
+bool fields_either(const struct fields *fields, const char *name, const char *first,
+                   const char *second, bool *is_first);
+
 /* Leaves `*value` alone if it is absent. */
 bool fields_boolean(const struct fields *fields, const char *name, bool *value);
 

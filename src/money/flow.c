@@ -25,6 +25,7 @@ static bool try_once(struct workplace *workplace, const struct flow *flow, struc
     desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
     desk.is_first_try = is_first;
     desk.names_wallets = flow->names_wallets;
+    desk.is_rehearsal = workplace->is_rehearsal;
     if (flow->survey != NULL) {
         flow->survey(&desk, errands, count);
     }

@@ -47,7 +47,8 @@ struct workplace {
     /* If set, the ledger is not waited for beyond this, though the connection's deadline is later.
      */
     uint64_t answer_by_ns;
-    bool bulk; /* Takes the bulk lane. */
+    bool bulk;         /* Takes the bulk lane. */
+    bool is_rehearsal; /* flow_transact() undoes what it decides. */
 };
 
 /* The first step alone, for what involves no ledger. */

@@ -202,7 +202,7 @@ static const char *delivered_key_read(const char *text, char *key)
     return complaint != NULL && tax_id_read_shape(text, key) == NULL ? NULL : complaint;
 }
 
-bool finding_read(struct finding *finding, const struct fields *fields)
+bool key_finding_read(struct key_finding *finding, const struct fields *fields)
 {
     struct fields creditor = {.prefix = "creditor."};
     return fields_wire_form(fields, "key", REQUIRED, delivered_key_read, finding->key) &&
@@ -214,7 +214,7 @@ bool finding_read(struct finding *finding, const struct fields *fields)
            party_read_delivered(&finding->creditor, &creditor);
 }
 
-bool initiation_complete(struct initiation *initiation, const struct finding *finding,
+bool initiation_complete(struct initiation *initiation, const struct key_finding *finding,
                          struct denial *denial)
 {
     if (initiation->url[0] == '\0') {

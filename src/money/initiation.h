@@ -20,7 +20,7 @@ struct initiation {
 };
 
 /* What the connector found for a key or a dynamic code. */
-struct finding {
+struct key_finding {
     char key[PIX_KEY_BYTES];
     char end_to_end_id[END_TO_END_BYTES];
     char txid[TXID_BYTES];
@@ -51,10 +51,10 @@ void initiation_describe(const struct initiation *initiation, json_t *details);
 void initiation_recall(struct initiation *initiation, const json_t *details);
 
 /* From key.resolved, where the key is called "key". The creditor's name stays the message's. */
-bool finding_read(struct finding *finding, const struct fields *fields);
+bool key_finding_read(struct key_finding *finding, const struct fields *fields);
 
 /* Checks that the finding is about this key, and takes from it what a dynamic code lacked. */
-bool initiation_complete(struct initiation *initiation, const struct finding *finding,
+bool initiation_complete(struct initiation *initiation, const struct key_finding *finding,
                          struct denial *denial);
 
 /* Settles `*amount`, which is what the payer stated or zero, against what the code fixes. */

@@ -144,7 +144,7 @@ static void store(struct desk *desk, const struct lookup *lookup, u128 key)
     json_decref(details);
 }
 
-void lookup_conclude(struct desk *desk, struct lookup *lookup, const struct finding *finding)
+void lookup_conclude(struct desk *desk, struct lookup *lookup, const struct key_finding *finding)
 {
     struct denial denial = {.code = "key_not_found"};
     if (finding != NULL && initiation_complete(&lookup->initiation, finding, &denial)) {

@@ -50,7 +50,7 @@ bool lookup_find(struct db *db, u128 id, struct arena *arena, struct lookup *loo
 bool lookup_is_waiting(const struct lookup *lookup, uint64_t now_ns);
 
 /* Stores and announces the answer to one that is waiting. With no finding, there is no such key. */
-void lookup_conclude(struct desk *desk, struct lookup *lookup, const struct finding *finding);
+void lookup_conclude(struct desk *desk, struct lookup *lookup, const struct key_finding *finding);
 
 /* That this wallet may pay with it now. It may be NULL. */
 bool lookup_check_usable(const struct lookup *lookup, u128 wallet_id, uint64_t now_ns,

@@ -10,6 +10,7 @@ struct money {
     const struct settings *settings;
     struct bridge *bridge;
     struct event_relay *relay;
+    struct reconciler *reconciler;
     uint32_t ledger;
     char identity[UUID_TEXT_BYTES]; /* The database's. See binding.h. */
     struct fees fees;

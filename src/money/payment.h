@@ -20,7 +20,9 @@
     X(PIX, "pix") \
     X(TED, "ted") \
     X(INTERNAL, "internal") \
-    X(ESCROW, "escrow")
+    X(ESCROW, "escrow") \
+    X(FUNDING, "funding") \
+    X(ADJUSTMENT, "adjustment")
 
 /* X(constant, name, the states that may follow). Records store the names. */
 #define PAYMENT_STATES(X) \
@@ -39,7 +41,7 @@
     X(FAILED, "failed", 0) \
     X(CANCELLED, "cancelled", 0) \
     X(RECEIVED, "received", 0) \
-    X(SUSPENDED, "suspended", 0)
+    X(SUSPENDED, "suspended", TO(RECEIVED))
 
 #define PAYMENT_CONSTANT(constant, ...) PAYMENT_##constant,
 enum payment_kind { PAYMENT_KINDS(PAYMENT_CONSTANT) PAYMENT_KIND_COUNT };

@@ -27,7 +27,7 @@ static struct wallet *wallet_of(const struct payment *payment, int64_t account)
     return is_own ? payment->wallet : payment->other_wallet;
 }
 
-static void append(struct posting *posting, struct leg leg)
+void posting_add_leg(struct posting *posting, struct leg leg)
 {
     ASSERT(posting->count < POSTING_LEGS_MAX && leg.amount > 0 && leg.debit != leg.credit);
     ASSERT(leg.mode == LEG_NOTED || posting->count == 0 ||
@@ -39,11 +39,11 @@ void posting_add(struct posting *posting, enum chart_code code, int64_t amount, 
 {
     if (amount != 0) {
         struct chart_leg row = chart_find_leg(code);
-        append(posting, (struct leg){.debit = account_of(posting->payment, row.debit),
-                                     .credit = account_of(posting->payment, row.credit),
-                                     .amount = amount,
-                                     .code = (uint16_t)code,
-                                     .mode = (uint8_t)mode});
+        posting_add_leg(posting, (struct leg){.debit = account_of(posting->payment, row.debit),
+                                              .credit = account_of(posting->payment, row.credit),
+                                              .amount = amount,
+                                              .code = (uint16_t)code,
+                                              .mode = (uint8_t)mode});
     }
 }
 
@@ -63,7 +63,7 @@ void posting_end_holds(struct posting *posting, enum leg_mode mode)
         struct leg leg = payment->legs[i];
         leg.hold_slot = leg.slot;
         leg.mode = (uint8_t)mode;
-        append(posting, leg);
+        posting_add_leg(posting, leg);
     }
 }
 

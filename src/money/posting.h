@@ -27,6 +27,9 @@ struct posting {
 /* Adds a leg of the chart, as a LEG_SINGLE, LEG_HOLD or LEG_NOTED, unless the amount is zero. */
 void posting_add(struct posting *posting, enum chart_code code, int64_t amount, enum leg_mode mode);
 
+/* For an adjustment, whose accounts the chart cannot tell. */
+void posting_add_leg(struct posting *posting, struct leg leg);
+
 /* Adds the shares of a fee that has reached the fees account. */
 void posting_add_splits(struct posting *posting, const struct fees *fees, int64_t fee);
 

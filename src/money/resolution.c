@@ -11,7 +11,7 @@ struct answer {
     struct errand errand;
     u128 lookup_id;
     bool is_found;
-    struct finding finding;
+    struct key_finding finding;
     struct map *lookups, *used;
 };
 
@@ -124,7 +124,7 @@ static bool read_answer(struct inbox_message *message, struct arena *arena, void
     answer->is_found = strcmp(message->event, "key.resolved") == 0;
     message->state = &answer->errand;
     return (fields_id(&fields, "lookup_id", REQUIRED, &answer->lookup_id) &&
-            (!answer->is_found || finding_read(&answer->finding, &fields))) ||
+            (!answer->is_found || key_finding_read(&answer->finding, &fields))) ||
            flow_fail_message(message, &answer->errand);
 }
 
@@ -173,7 +173,7 @@ static bool check_creditor(struct desk *desk, const json_t *details, const struc
 static bool resume(struct desk *desk, const struct answer *answer, struct payment *payment,
                    json_t *details, struct denial *denial)
 {
-    const struct finding *finding = &answer->finding;
+    const struct key_finding *finding = &answer->finding;
     struct initiation initiation;
     if (!answer->is_found) {
         return deny(denial, 422, "key_not_found", "the key or code is not registered");

@@ -1,5 +1,7 @@
 import pytest
 
+from harness.books import Books
+from harness.http_client import HttpLedger
 from harness.lastro import Lastro
 from harness.money import ISPB, NOON, Bank, new_ledger_number
 
@@ -33,3 +35,15 @@ def start_bank(start_serve, database, stack):
         return stack.enter_context(Bank(start_serve(**{**PATIENT, **settings}), database))
 
     return start
+
+
+@pytest.fixture
+def start_books(start_bank, embedded_server, stack):
+    """Starts a bank of the test's own, with its operator."""
+    ledger = stack.enter_context(HttpLedger(embedded_server))
+    return lambda **settings: Books(start_bank(**settings), ledger)
+
+
+@pytest.fixture
+def books(start_books):
+    return start_books()

@@ -25,6 +25,18 @@ CREATE TABLE lastro.reconciliation (
 );
 INSERT INTO lastro.reconciliation DEFAULT VALUES;
 
+-- Seals all that has been booked. Payments queue behind the lock, so it is not waited for long.
+CREATE FUNCTION lastro.seal_postings(OUT through timestamptz) LANGUAGE plpgsql
+SET lock_timeout = '100ms' AS $$
+BEGIN
+    through := coalesce((SELECT max(booked_at) FROM lastro.postings), 'epoch');
+    IF through > (SELECT sealed_through FROM lastro.books) THEN
+        PERFORM pg_advisory_xact_lock(1819505778, 4);
+        UPDATE lastro.books SET sealed_through = through WHERE sealed_through < through;
+    END IF;
+END
+$$;
+
 CREATE TABLE lastro.findings (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     kind text NOT NULL,
@@ -97,6 +109,22 @@ RETURNS TABLE (wallet bigint, released bigint) LANGUAGE sql AS $$
     RETURNING old.credit, old.withheld
 $$;
 
+CREATE FUNCTION lastro.begin_reconciling(seen_anchor bigint, begun timestamptz)
+RETURNS SETOF lastro.reconciliation LANGUAGE sql AS $$
+    SELECT FROM lastro.reconciliation FOR UPDATE;
+    UPDATE lastro.findings SET rebuilt = true
+    WHERE NOT rebuilt AND kind NOT LIKE '%settle%'
+        AND (SELECT anchor NOT IN (0, seen_anchor) FROM lastro.reconciliation);
+    UPDATE lastro.reconciliation
+    SET anchor = seen_anchor, ledger_through = seen_anchor, booked_through = 'epoch',
+        posting_through = NULL, chart_sums = NULL
+    WHERE wanted_in_full OR anchor <> seen_anchor;
+    UPDATE lastro.reconciliation
+    SET started = started + 1, started_at = begun, wanted_in_full = false, phase = 'findings',
+        wallets = 0, busy_wallets = 0, transfers = 0, postings = 0
+    RETURNING *;
+$$;
+
 -- Each time that somebody sends the rail's statement for a day.
 CREATE TABLE lastro.statement_uploads (
     id uuid PRIMARY KEY,
@@ -122,6 +150,50 @@ CREATE TABLE lastro.statement_lines (
     PRIMARY KEY (payment, upload)
 );
 CREATE UNIQUE INDEX statement_lines_in_order ON lastro.statement_lines (upload, line);
+
+-- Sending a line again does nothing. Returns the first line that clashes with another, and that
+-- one if it names the same payment; or line 0 if the upload is finished.
+CREATE FUNCTION lastro.add_statement_lines(target uuid, numbers bigint[], payments uuid[],
+                                           amounts bigint[], rail_ids text[])
+RETURNS TABLE (clashing bigint, other bigint) LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    added bigint;
+BEGIN
+    PERFORM FROM lastro.statement_uploads WHERE id = target AND state = 'receiving' FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT 0::bigint, 0::bigint;
+        RETURN;
+    END IF;
+    -- A Pix out may be known by its EndToEndId alone.
+    payments := ARRAY(
+        SELECT CASE WHEN amount < 0 AND NOT EXISTS (SELECT FROM lastro.payments WHERE id = payment)
+            THEN coalesce((SELECT id FROM lastro.payments
+                           WHERE NOT inbound AND rail_id = given.name COLLATE "C"), payment)
+            ELSE payment END
+        FROM unnest(payments, amounts, rail_ids) WITH ORDINALITY AS given (payment, amount, name, place)
+        ORDER BY place);
+    INSERT INTO lastro.statement_lines
+    SELECT unnest(payments), target, unnest(numbers), unnest(amounts), unnest(rail_ids)
+    ON CONFLICT DO NOTHING;
+    GET DIAGNOSTICS added = ROW_COUNT;
+    UPDATE lastro.statement_uploads SET line_count = line_count + added WHERE id = target;
+    IF added < cardinality(numbers) THEN
+        RETURN QUERY
+        SELECT given.line, stored.line FROM unnest(numbers, payments, amounts) AS given (line, payment, amount)
+        LEFT JOIN lastro.statement_lines AS stored ON (stored.payment, stored.upload) = (given.payment, target)
+        WHERE (stored.line, stored.amount) IS DISTINCT FROM (given.line, given.amount)
+        ORDER BY 1 LIMIT 1;
+    END IF;
+END
+$$;
+
+CREATE FUNCTION lastro.finish_statement(target uuid) RETURNS void LANGUAGE sql AS $$
+    SELECT FROM lastro.reconciliation FOR UPDATE;  -- One at a time.
+    UPDATE lastro.statement_uploads SET state = 'superseded'
+    WHERE counts AND day = (SELECT day FROM lastro.statement_uploads
+                            WHERE id = target AND state = 'receiving' AND NOT dry_run);
+    UPDATE lastro.statement_uploads SET state = 'matching' WHERE id = target AND state = 'receiving';
+$$;
 
 -- The tie-out of each day with the rail, from its latest statement.
 CREATE TABLE lastro.rail_statements (
@@ -161,8 +233,7 @@ BEGIN
              WHERE subject = given.id AND state = 'mended' AND findings.kind LIKE '%settle%') AS mended,
     LATERAL (SELECT CASE
         WHEN ours.other_wallet IS NULL AND ours.kind NOT IN ('adjustment', 'funding') AND
-             coalesce(ours.next_state, ours.state) IN
-                 ('settled', 'received', 'suspended', 'returned', 'reversed')
+             coalesce(ours.next_state, ours.state) IN ('settled', 'received', 'suspended')
         THEN CASE WHEN ours.inbound THEN ours.amount ELSE -ours.amount END ELSE 0 END AS amount) AS booked
     WHERE coalesce(theirs.amount, 0) <> booked.amount + mended.amount;
 END
@@ -177,3 +248,4 @@ CREATE TABLE lastro.proposals (
 );
 
 CREATE INDEX payments_funding ON lastro.payments (id) WHERE kind = 'funding';
+CREATE INDEX payments_adjusting ON lastro.payments (id) WHERE kind = 'adjustment';

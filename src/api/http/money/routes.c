@@ -9,7 +9,9 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     participant_list_routes_add(&all);
     escrow_routes_add(&all);
     history_routes_add(&all);
+    mending_routes_add(&all);
     payment_routes_add(&all);
+    reconciliation_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
     wallet_care_routes_add(&all);

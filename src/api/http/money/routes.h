@@ -18,6 +18,8 @@ void key_lookup_routes_add(const struct money_routes *routes);
 void participant_list_routes_add(const struct money_routes *routes);
 void escrow_routes_add(const struct money_routes *routes);
 void history_routes_add(const struct money_routes *routes);
+void mending_routes_add(const struct money_routes *routes);
+void reconciliation_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void return_routes_add(const struct money_routes *routes);
 void sandbox_routes_add(const struct money_routes *routes);

@@ -1,0 +1,139 @@
+/* Mending the books: adjustments, the reserve, suspense and stuck payments. */
+#include "money/mending/mending.h"
+
+#include <sql.h>
+
+#include "api/http/money/routes.h"
+#include "money/reading.h"
+
+enum { PAGE_SIZE = 100, PAGE_SIZE_MAX = 1000, DEADLINE_MS = 10000 };
+
+typedef void mending_action(struct workplace *, const struct mend_request *, struct errand *);
+
+/* With 0 for a status, it is 202 while the payment still waits for a second operator. */
+static void act(struct db *db, struct worker_call *call, mending_action *action, int http_status)
+{
+    struct workplace workplace = money_workplace(db, &call, 1);
+    struct mend_request request = {call->body, worker_principal(call), call->idempotency_key,
+                                   money_path_id(call)};
+    struct errand errand = {0};
+    action(&workplace, &request, &errand);
+    if (errand.denial.code == NULL && http_status == 0) {
+        enum payment_state fate = payment_fate(errand.payment);
+        http_status = fate == PAYMENT_SETTLED || fate == PAYMENT_FAILED ? 200 : 202;
+    } else if (workplace.is_rehearsal) {
+        http_status = 200;
+    }
+    money_answer_errand(call, http_status, &errand);
+    arena_release(&workplace.arena);
+}
+
+static void adjust(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_adjust, 201);
+}
+
+static void fund(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_fund, 201);
+}
+
+static void assign(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_assign, 200);
+}
+
+static void give_back(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_return, 201);
+}
+
+static void release(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_release, 0);
+}
+
+static void settle(struct db *db, struct worker_call *call)
+{
+    act(db, call, mending_settle, 0);
+}
+
+static void list(struct db *db, struct worker_call *call, const char *sql)
+{
+    struct denial denial;
+    struct fields query = {call->parameters, "", &denial};
+    int64_t limit = PAGE_SIZE;
+    u128 after = 0;
+    struct db_rows rows;
+    if (!fields_id(&query, "after", OPTIONAL, &after)) {
+        money_refuse(call, &denial);
+        return;
+    }
+    if (!worker_number_parameter(call, "limit", 1, PAGE_SIZE_MAX, &limit) ||
+        !DB_READ(db, &rows, sql, DB_ID(after != 0 ? after : 1), DB_INTEGER(limit + 1))) {
+        return;
+    }
+    struct arena arena = {0};
+    struct buffer text = {0};
+    char last[UUID_TEXT_BYTES] = "";
+    buffer_append_text(&text, "{\"payments\":[");
+    for (uint32_t row = 0; row < rows.count && row < limit; row++) {
+        buffer_append_text(&text, row > 0 ? "," : "");
+        payment_describe(&text, reading_payment(&rows, row, &arena), NULL);
+        id_to_text(db_id(&rows, row, 0), last);
+    }
+    if (rows.count > limit) {
+        buffer_format(&text, "],\"next\":\"%s\"}\n", last);
+    } else {
+        buffer_append_text(&text, "],\"next\":null}\n");
+    }
+    worker_answer_bytes(call, 200, "application/json", &text);
+    arena_release(&arena);
+}
+
+static void list_suspense(struct db *db, struct worker_call *call)
+{
+    list(db, call, sql_money_mending_list_suspense);
+}
+
+static void list_stuck(struct db *db, struct worker_call *call)
+{
+    list(db, call, sql_money_mending_list_stuck);
+}
+
+static void list_adjustments(struct db *db, struct worker_call *call)
+{
+    list(db, call,
+         "SELECT * FROM lastro.shown_payments WHERE kind = 'adjustment' AND id > $1 "
+         "ORDER BY id LIMIT $2");
+}
+
+static void list_fundings(struct db *db, struct worker_call *call)
+{
+    list(db, call,
+         "SELECT * FROM lastro.shown_payments WHERE kind = 'funding' AND id > $1 "
+         "ORDER BY id LIMIT $2");
+}
+
+void mending_routes_add(const struct money_routes *routes)
+{
+    static const struct worker_route all[] = {
+        {"POST", "/v1/adjustments", SCOPE_ADMIN, .handle = adjust},
+        {"GET", "/v1/adjustments", SCOPE_READ, .handle = list_adjustments, .query = "limit after"},
+        {"POST", "/v1/reserve/fundings", SCOPE_ADMIN, .handle = fund},
+        {"GET", "/v1/reserve/fundings", SCOPE_READ, .handle = list_fundings,
+         .query = "limit after"},
+        {"GET", "/v1/suspense", SCOPE_READ, .handle = list_suspense, .query = "limit after"},
+        {"POST", "/v1/suspense/{id}/assign", SCOPE_ADMIN, .handle = assign},
+        {"POST", "/v1/suspense/{id}/return", SCOPE_ADMIN, .handle = give_back},
+        {"GET", "/v1/stuck-payments", SCOPE_READ, .handle = list_stuck, .query = "limit after"},
+        {"POST", "/v1/stuck-payments/{id}/release", SCOPE_ADMIN, .handle = release},
+        {"POST", "/v1/stuck-payments/{id}/settle", SCOPE_ADMIN, .handle = settle},
+    };
+    uint64_t deadline_ms = routes->money->settings->money_deadline_ms;
+    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++) {
+        struct worker_route route = all[i];
+        route.deadline_ms = deadline_ms > DEADLINE_MS ? deadline_ms : DEADLINE_MS;
+        money_route_add(routes, route);
+    }
+}

@@ -49,6 +49,7 @@ struct exchange {
 
     char principal[PRINCIPAL_BYTES]; /* The name of the caller's token, or empty. Any bytes. */
     const char *idempotency_key;     /* The header's value, or NULL. Any bytes. */
+    const char *webhook_id, *webhook_timestamp, *webhook_signature; /* Likewise. */
 
     /* A handler that returns without answering sets these. `abandoned` runs if the caller goes
      * away first, never from inside one of the functions below. */

@@ -123,6 +123,19 @@ static bool is_grpc_type(const char *value, size_t length)
     return IS(value, length, "application/grpc") || IS(value, length, "application/grpc+proto");
 }
 
+static void read_webhook_header(struct request *request, const char *name, size_t name_length,
+                                const char *value, size_t length)
+{
+    struct exchange *exchange = &request->exchange;
+    const char **place = IS(name, name_length, "webhook-id")          ? &exchange->webhook_id
+                         : IS(name, name_length, "webhook-timestamp") ? &exchange->webhook_timestamp
+                         : IS(name, name_length, "webhook-signature") ? &exchange->webhook_signature
+                                                                      : NULL;
+    if (place != NULL && *place == NULL && length <= REQUEST_HEAD_BYTES_MAX) {
+        *place = copy_text(request, value, length);
+    }
+}
+
 void request_add_header(struct request *request, const char *name, size_t name_length,
                         const char *value, size_t length)
 {
@@ -152,6 +165,8 @@ void request_add_header(struct request *request, const char *name, size_t name_l
         } else if (length <= REQUEST_HEAD_BYTES_MAX) {
             request->exchange.idempotency_key = copy_text(request, value, length);
         }
+    } else if (starts_with(name, name_length, "webhook-")) {
+        read_webhook_header(request, name, name_length, value, length);
     } else if (IS(name, name_length, "content-encoding")) {
         if (length > 0 && !(length == 8 && starts_with(value, length, "identity"))) {
             find_fault(head, REFUSAL_ENCODING,

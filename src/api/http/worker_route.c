@@ -9,7 +9,7 @@
 #include "net/refusal.h"
 
 /* It is parsed on the loop thread. */
-enum { BODY_BYTES_MAX = 1024 * 1024 };
+enum { BODY_BYTES_MAX = 1024 * 1024, SIGNED_BYTES_MAX = 16 * 1024 };
 
 struct worker_routes {
     struct router *router;
@@ -199,7 +199,8 @@ static void finish(struct db_job *queued)
         ASSERT(job->problem.code != NULL);
         job->problem.not_sent = !job->call.may_have_changed;
         job->problem.members = job->members;
-        if (CONTAINER_OF(job->call.route, struct entry, route)->routes->admit != NULL) {
+        if (CONTAINER_OF(job->call.route, struct entry, route)->routes->admit != NULL ||
+            job->call.route->is_signed) {
             worker_conceal(&job->problem);
         }
         exchange_fail(job->exchange, &job->problem);
@@ -208,6 +209,7 @@ static void finish(struct db_job *queued)
     json_decref(job->call.parameters);
     json_decref(job->call.principal);
     free(job->call.idempotency_key);
+    webhook_proof_release(&job->call.proof);
     free(job->members);
     buffer_release(&job->answer);
     free(job);
@@ -252,6 +254,13 @@ static bool read_request(const struct exchange *exchange, struct worker_call *ca
     }
     if (exchange->body_size > BODY_BYTES_MAX) {
         return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");
+    }
+    if (call->route->is_signed && exchange->body_size > SIGNED_BYTES_MAX) {
+        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 16 KiB");
+    }
+    if (call->route->is_signed) {
+        webhook_proof_init(&call->proof, exchange->webhook_id, exchange->webhook_timestamp,
+                           exchange->webhook_signature, exchange->body, exchange->body_size);
     }
     call->body = worker_read_body(exchange, &error);
     return call->body != NULL || worker_refuse(call, 400, "invalid_request", "%s", error.message);

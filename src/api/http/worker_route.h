@@ -15,6 +15,7 @@
 #include <jansson.h>
 
 #include "db/pool.h"
+#include "events/webhook/message.h"
 #include "net/router.h"
 
 enum { WORKER_BATCH_MAX = 1024 };
@@ -23,10 +24,11 @@ struct worker_routes;
 
 struct worker_call {
     const struct worker_route *route;
-    json_t *body;          /* An object, which is empty if the request had no body. */
-    json_t *parameters;    /* The path's and the query's, as strings. */
-    json_t *principal;     /* See worker_principal(). */
-    char *idempotency_key; /* Or NULL. Any bytes. */
+    json_t *body;               /* An object, which is empty if the request had no body. */
+    json_t *parameters;         /* The path's and the query's, as strings. */
+    json_t *principal;          /* See worker_principal(). */
+    char *idempotency_key;      /* Or NULL. Any bytes. */
+    struct webhook_proof proof; /* Only on a signed route. */
     uint64_t deadline_ns;
     bool may_have_changed; /* Keeps not_sent off its refusal. Only `handle_batch` must set it. */
 };
@@ -42,6 +44,7 @@ struct worker_route {
     void *context;
     const char *query;    /* The query parameters that it takes, such as "limit after", or NULL. */
     uint64_t deadline_ms; /* Or 0 for that of the other routes. */
+    bool is_signed;       /* It takes webhooks of up to 16 KiB, and must check each one's proof. */
 
     /* Instead of `handle`: takes all the calls that wait, up to WORKER_BATCH_MAX, from a queue of
      * the route's own, and answers or refuses each. */

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <inttypes.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
@@ -9,8 +10,9 @@
 #include "base/assert.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/u128.h"
 
-enum { ANSWER_BYTES_MAX = 65536, RETRY_AFTER_S_MAX = 86400 };
+enum { ANSWER_BYTES_MAX = 65536, RETRY_AFTER_S_MAX = 86400, SKEW_S_MAX = 300 };
 
 static EVP_MAC_CTX *create_signer(const uint8_t *secret)
 {
@@ -80,12 +82,12 @@ void webhook_request_begin(struct buffer *out, const char *url)
 }
 
 static void append_signature(struct buffer *out, EVP_MAC_CTX *signer, const char *prefix,
-                             const struct event *event)
+                             const void *body, size_t size)
 {
     uint8_t code[SHA256_DIGEST_LENGTH];
     ASSERT(EVP_MAC_init(signer, NULL, 0, NULL) == 1 &&
            EVP_MAC_update(signer, (const uint8_t *)prefix, strlen(prefix)) == 1 &&
-           EVP_MAC_update(signer, (const uint8_t *)event->payload, event->payload_size) == 1 &&
+           EVP_MAC_update(signer, body, size) == 1 &&
            EVP_MAC_final(signer, code, &(size_t){0}, sizeof code) == 1);
     buffer_append_text(out, " v1,");
     append_base64(out, code, sizeof code);
@@ -110,12 +112,52 @@ void webhook_request_finish(struct buffer *out, const struct webhook_secrets *se
                   event->payload_size, type, key, id, now_s);
     curl_free(type);
     curl_free(key);
-    append_signature(out, secrets->current, prefix, event);
+    append_signature(out, secrets->current, prefix, event->payload, event->payload_size);
     if (clock_monotonic_ns() < secrets->previous_until_ns) {
-        append_signature(out, secrets->previous, prefix, event);
+        append_signature(out, secrets->previous, prefix, event->payload, event->payload_size);
     }
     buffer_append_text(out, "\r\n\r\n");
     buffer_append(out, event->payload, event->payload_size);
+}
+
+void webhook_proof_init(struct webhook_proof *proof, const char *id, const char *timestamp,
+                        const char *signatures, const void *body, size_t size)
+{
+    u128 seconds = 0;
+    *proof = (struct webhook_proof){0};
+    if (id != NULL && timestamp != NULL && signatures != NULL &&
+        u128_parse(timestamp, strlen(timestamp), &seconds) && seconds < INT64_MAX) {
+        buffer_format(&proof->message, "%s.%s.", id, timestamp);
+        buffer_append(&proof->message, body, size);
+        proof->signatures = memory_copy_text(signatures);
+        proof->timestamp_s = (uint64_t)seconds;
+    }
+}
+
+void webhook_proof_release(struct webhook_proof *proof)
+{
+    buffer_release(&proof->message);
+    free(proof->signatures);
+}
+
+bool webhook_verify(const struct webhook_proof *proof, const uint8_t *secret, uint64_t wall_ns)
+{
+    uint64_t now_s = wall_ns / NS_PER_S;
+    if (proof->timestamp_s + SKEW_S_MAX < now_s || proof->timestamp_s > now_s + SKEW_S_MAX) {
+        return false;
+    }
+    struct buffer right = {0};
+    EVP_MAC_CTX *signer = create_signer(secret);
+    append_signature(&right, signer, "", proof->message.data, proof->message.size);
+    EVP_MAC_CTX_free(signer);
+    bool is_signed = false;
+    for (const char *at = proof->signatures; *at != '\0'; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        is_signed |= length == right.size - 1 && CRYPTO_memcmp(at, right.data + 1, length) == 0;
+        at += length;
+    }
+    buffer_release(&right);
+    return is_signed;
 }
 
 static struct webhook_answer *answer_of(llhttp_t *parser)

@@ -27,6 +27,21 @@ void webhook_request_begin(struct buffer *out, const char *url);
 void webhook_request_finish(struct buffer *out, const struct webhook_secrets *secrets,
                             const struct event *event);
 
+/* What a webhook that has arrived offers as proof of its sender. A zeroed one proves nothing. */
+struct webhook_proof {
+    struct buffer message; /* The bytes that were signed. */
+    char *signatures;
+    uint64_t timestamp_s;
+};
+
+/* From the three headers, any of which may be NULL, and the body. */
+void webhook_proof_init(struct webhook_proof *proof, const char *id, const char *timestamp,
+                        const char *signatures, const void *body, size_t size);
+void webhook_proof_release(struct webhook_proof *proof);
+
+/* Whether one of its signatures is this secret's, and was made within five minutes of now. */
+bool webhook_verify(const struct webhook_proof *proof, const uint8_t *secret, uint64_t wall_ns);
+
 struct webhook_answer {
     llhttp_t parser;
     size_t size;

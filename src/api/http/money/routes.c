@@ -8,6 +8,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     key_lookup_routes_add(&all);
     participant_list_routes_add(&all);
     escrow_routes_add(&all);
+    directory_routes_add(&all);
     history_routes_add(&all);
     mending_routes_add(&all);
     payment_routes_add(&all);

@@ -1,0 +1,1 @@
+INSERT INTO lastro.regions VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET secret = excluded.secret

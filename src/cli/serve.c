@@ -184,13 +184,15 @@ static void stop(struct serve *serve)
         executor_stop(serve->executor);
         db_task_destroy(serve->recovery);
         reconciler_destroy(serve->reconciler);
-        bridge_destroy(serve->money.bridge);
     }
     if (serve->relay != NULL) {
         event_relay_stop(serve->relay);
     }
     jetstream_stop(serve->jetstream);
     webhooks_stop(serve->webhooks);
+    if (serve->money.bridge != NULL) {
+        bridge_destroy(serve->money.bridge); /* The sinks' screen uses it too. */
+    }
 
     service_close(&serve->service);
     event_relay_destroy(serve->relay);

@@ -28,8 +28,8 @@ GATES = f"""
         INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pass_gate();
     CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON lastro.wallets
         INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pass_gate()"""
-WAITING = """SELECT pid FROM pg_stat_activity
-             WHERE datname = current_database() AND wait_event = 'advisory' AND query ~* '^commit'"""
+WAITING = """SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+             AND wait_event = 'advisory' AND query ~* '^commit'"""
 IN_FLIGHT = "SELECT count(*) FROM lastro.payments WHERE next_state IS NOT NULL"
 
 
@@ -69,13 +69,9 @@ class Stage:
 def start_stage(start_bank, embedded_server, stack):
     def start(**settings):
         link = stack.enter_context(Proxy(int(embedded_server.native_address.rpartition(":")[2])))
-        bank = start_bank(
-            TB_ADDRESSES=f"127.0.0.1:{link.port}",
-            RAIL_INQUIRY_MS=86_400_000,
-            PIX_OUT_FEE="0.50",
-            DATABASE_POOL_SIZE=2,
-            **settings,
-        )
+        defaults = {"TB_ADDRESSES": f"127.0.0.1:{link.port}", "PIX_OUT_FEE": "0.50"}
+        defaults |= {"RAIL_INQUIRY_MS": 86_400_000, "DATABASE_POOL_SIZE": 2}
+        bank = start_bank(**{**defaults, **settings})
         ledger = stack.enter_context(HttpLedger(embedded_server))
         return Stage(
             bank, link, ledger, stack.enter_context(bank.database.connect(autocommit=True))
@@ -222,36 +218,31 @@ def play(stage, scene, step, has_intent):
             return lambda: not has_intent or stage.value(IN_FLIGHT) == 1
 
         STEPS[step](stage, send)
-        assert isinstance(calls[0].exception(), httpx.TransportError), step
+        assert isinstance(calls[0].exception(), httpx.TransportError), scene
     bank.server.start()
     stage.recover()
     is_recorded = step != "before the intent commits" if has_intent else step.startswith("after")
-    assert scene.look() == (scene.after if is_recorded else scene.before), step
+    assert scene.look() == (scene.after if is_recorded else scene.before), scene
 
     again = bank.try_post(scene.path, scene.body, key)
-    assert again.is_success, (step, again.text)
-    assert again.json().get("outcome") in (None, "duplicate" if is_recorded else "applied"), step
-    assert scene.look() == scene.after, step
-    assert sorted(type for _, type in committed_events(stage) - earlier) == scene.events, step
+    assert again.is_success, (scene, again.text)
+    assert again.json().get("outcome") in (None, "duplicate" if is_recorded else "applied"), scene
+    assert scene.look() == scene.after, scene
+    assert sorted(type for _, type in committed_events(stage) - earlier) == scene.events, scene
 
 
 @pytest.mark.parametrize(
-    "flow",
-    [
-        credit,
-        payment,
-        pytest.param(settlement, marks=pytest.mark.threaded),
-        rejection,
-        internal_payment,
-        wallet_opening,
-    ],
+    "step",
+    [pytest.param(step, marks=pytest.mark.threaded) if "after" in step else step for step in STEPS],
 )
-def test_a_crash_at_any_step_leaves_the_flow_done_once(start_stage, flow):
-    stage = start_stage(WRITE_DEADLINE_MS=60_000)
-    has_intent = flow is not wallet_opening
-    for step in STEPS:
-        if has_intent or "intent" not in step:
-            play(stage, flow(stage.bank), step, has_intent)
+def test_a_crash_leaves_every_flow_done_once(start_stage, tmp_path, step):
+    # The embedded ledger restarts sooner than a session with another, and is killed too.
+    own_ledger = {} if "ledger" in step else {"TB_ADDRESSES": None, "LASTRO_DATA": tmp_path}
+    stage = start_stage(WRITE_DEADLINE_MS=60_000, **own_ledger)
+    for flow in credit, payment, settlement, rejection, internal_payment:
+        play(stage, flow(stage.bank), step, has_intent=True)
+    if "intent" not in step:
+        play(stage, wallet_opening(stage.bank), step, has_intent=False)
     stage.bank.audit()
 
 

@@ -11,13 +11,12 @@ END
 $$;
 
 -- An event from before `recent_from` may have come out of a backup: no connection is older than the
--- server or the database that it reached. The two seconds are for tables restored in place.
+-- server or the database that it reached.
 CREATE FUNCTION lastro.request_conditions(OUT is_halted boolean, OUT recent_from timestamptz)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    SELECT halted IS NOT NULL INTO is_halted FROM lastro.books;
-    SELECT greatest(backend_start, now() - interval '2 s') INTO recent_from
-    FROM pg_stat_get_activity(pg_backend_pid());
+    is_halted := NOT lastro.books_are_open();
+    SELECT backend_start INTO recent_from FROM pg_stat_get_activity(pg_backend_pid());
 END
 $$;
 

@@ -124,6 +124,16 @@ enum settings_group {
     TEXT(wallet_branch, "WALLET_BRANCH", SETTINGS_SERVE, "0001", "the branch of new wallets") \
     NUMBER(return_window_days, "RETURN_WINDOW_DAYS", SETTINGS_SERVE, "90", 1, 3650, \
            "how long after its settlement a Pix can be returned") \
+    NUMBER(med_caution_hours, "MED_CAUTION_HOURS", SETTINGS_SERVE, "72", 1, 87600, \
+           "how long a cautionary block lasts; confirm it against the current rules") \
+    NUMBER(med_fraud_days, "MED_FRAUD_DAYS", SETTINGS_SERVE, "11", 1, 3650, \
+           "how long a fraud block lasts unless confirmed; confirm it likewise") \
+    NUMBER(med_monitoring_days, "MED_MONITORING_DAYS", SETTINGS_SERVE, "90", 1, 3650, \
+           "how long after its Pix a confirmed block lasts; confirm it likewise") \
+    TEXT(night_limit, "NIGHT_LIMIT", SETTINGS_SERVE, "1000.00", \
+         "most that an individual sends to individuals in a night, by default; confirm it likewise") \
+    NUMBER(limit_raise_hours, "LIMIT_RAISE_HOURS", SETTINGS_SERVE, "24", 0, 8760, \
+           "how long the raise of a wallet's limit waits; confirm it likewise") \
     TEXT(pix_in_fee, "PIX_IN_FEE", SETTINGS_SERVE, NULL, \
          "fee for a Pix received, such as 0.50, 1.25% or 0.50+1%; never more than the Pix") \
     TEXT(pix_out_fee, "PIX_OUT_FEE", SETTINGS_SERVE, NULL, "fee for a Pix sent over the rail") \

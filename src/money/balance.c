@@ -2,7 +2,8 @@
 
 #include "base/log.h"
 #include "base/metrics.h"
-#include "brazil/amount.h"
+#include "money/listing.h"
+#include "money/rules/terms.h"
 
 __extension__ typedef __int128 i128;
 
@@ -36,13 +37,6 @@ static bool diverges(struct db *db, const struct wallet *wallet,
            later.version == wallet->version;
 }
 
-static json_t *amount_value(int64_t units)
-{
-    char text[AMOUNT_TEXT_BYTES];
-    amount_format(units, text);
-    return json_string(text);
-}
-
 json_t *balance_describe(const struct money *money, struct db *db, u128 id, struct denial *denial)
 {
     struct wallet wallet = {0};
@@ -67,12 +61,16 @@ json_t *balance_describe(const struct money *money, struct db *db, u128 id, stru
     int64_t available = wallet_spendable(&wallet);
     available = in_ledger < available ? (int64_t)in_ledger : available;
 
+    bool has_overdraft = wallet.standing.overdraft_limit > 0 || wallet.standing.overdraft_used > 0;
     json_t *described = wallet_describe(&wallet, money->ledger);
     json_object_set_new(described, "balance",
-                        json_pack("{s:o, s:o, s:o, s:o, s:b}", "available",
-                                  amount_value(available > 0 ? available : 0), "held",
-                                  amount_value(wallet.reserved), "withheld",
-                                  amount_value(wallet.withheld), "total",
-                                  amount_value(wallet.settled), "divergent", is_divergent));
+                        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o*, s:b}", "available",
+                                  listing_json_amount(available > 0 ? available : 0), "held",
+                                  listing_json_amount(wallet.reserved), "withheld",
+                                  listing_json_amount(wallet.withheld), "total",
+                                  listing_json_amount(wallet.settled), "blocked",
+                                  listing_json_amount(wallet.standing.blocked), "overdraft",
+                                  has_overdraft ? terms_describe_overdraft(&wallet) : NULL,
+                                  "divergent", is_divergent));
     return described;
 }

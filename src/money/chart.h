@@ -20,6 +20,8 @@
     X(SPLIT_5, 10, "split_5") \
     X(SPLIT_6, 11, "split_6") \
     X(SUSPENSE, 12, "suspense") \
+    X(BLOCKED, 30, "blocked") /* What MED blocks have taken. */ \
+    X(CREDIT_LINE, 31, "credit_line") /* Below zero by what overdrafts have lent. */ \
     X(MIRROR, 13, "mirror") \
     X(MIRROR_CONTRA, 14, "mirror_contra") \
     X(ANCHOR, 15, "anchor") \
@@ -42,6 +44,18 @@
     X(PIX_FROM_RAIL, 1018, SPI, TRANSIT, "Pix received: from the rail") \
     X(PIX_TO_RAIL, 1019, TRANSIT, SPI, "Pix sent: to the rail") \
     \
+    X(MED_CAUTION, 1022, WALLET, BLOCKED, "Cautionary block") \
+    X(MED_CAUTION_OTHER, 1023, OTHER_WALLET, BLOCKED, "Cautionary block") \
+    X(MED_BLOCK, 1024, WALLET, BLOCKED, "Fraud block") \
+    X(MED_FILL, 1025, WALLET, BLOCKED, "Added to a block") \
+    X(MED_FILL_OTHER, 1026, OTHER_WALLET, BLOCKED, "Added to a block") \
+    X(MED_EXCESS, 1027, BLOCKED, WALLET, "Block reduced") \
+    X(MED_RELEASE, 1028, BLOCKED, WALLET, "Block released") \
+    X(MED_EXPIRY, 1029, BLOCKED, WALLET, "Block expired") \
+    X(MED_UNBLOCK, 1030, BLOCKED, WALLET, "Unblocked to be returned") \
+    X(MED_REFUND, 1031, WALLET, TRANSIT, "Pix refunded") \
+    X(MED_REFUND_INSIDE, 1032, WALLET, OTHER_WALLET, "Pix refunded between wallets") \
+    \
     X(TED_BACKING, 2001, RESERVE, STR, "TED received: backing") \
     X(TED_OUT, 2002, WALLET, TRANSIT, "TED sent") \
     X(TED_RETURN_IN, 2003, TRANSIT, WALLET, "Return received for a TED") \
@@ -57,6 +71,10 @@
     X(INTERNAL, 3001, WALLET, OTHER_WALLET, "Transfer between wallets") \
     X(ESCROW_HOLD, 3002, WALLET, ESCROW, "Held in escrow") \
     X(ESCROW_CAPTURE, 3003, WALLET, OTHER_WALLET, "Escrow captured") \
+    \
+    X(OVERDRAFT_DRAW, 4001, CREDIT_LINE, WALLET, "Overdraft drawn") \
+    X(OVERDRAFT_REPAY, 4002, WALLET, CREDIT_LINE, "Overdraft repaid") \
+    X(OVERDRAFT_REPAY_OTHER, 4003, OTHER_WALLET, CREDIT_LINE, "Overdraft repaid") \
     \
     X(PIX_IN_FEE, 5050, WALLET, FEES, "Fee for a Pix received") \
     X(PIX_OUT_FEE, 5051, WALLET, FEES, "Fee for a Pix sent") \

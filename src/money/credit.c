@@ -295,7 +295,11 @@ static void decide(struct desk *desk, struct errand *errand)
     payment->digest = credit->digest;
     (credit->is_return ? take_return : take_credit)(desk, credit, payment);
 
-    struct posting posting = {.payment = payment};
+    /* Anything but a plain no asks for it: a block can be released, but spent money is gone. */
+    const json_t *caution = json_object_get(credit->message->json, "cautionary_block");
+    struct posting posting = {.payment = payment,
+                              .is_cautious = caution != NULL && !json_is_null(caution) &&
+                                             !json_is_false(caution)};
     add_legs(&posting, desk->money);
     posting_open(desk, &posting, payment->wallet != NULL ? PAYMENT_RECEIVED : PAYMENT_SUSPENDED,
                  NULL);

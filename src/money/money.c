@@ -3,6 +3,7 @@
 #include "base/assert.h"
 #include "base/clock.h"
 #include "base/metrics.h"
+#include "brazil/amount.h"
 #include "brazil/calendar.h"
 #include "brazil/identity.h"
 
@@ -88,6 +89,8 @@ bool money_configure(struct money *money, const struct settings *settings, struc
     return check_ispb(settings->ispb, error) && check_branch(settings->wallet_branch, error) &&
            fees_read(&money->fees, settings, error) && read_hours(money, settings, error) &&
            read_schedule_times(money, settings, error) &&
+           (amount_parse(settings->night_limit, &money->night_limit) ||
+            error_set(error, "NIGHT_LIMIT must be reais with two decimals, such as 1000.00")) &&
            set_clock(money, settings->sandbox_clock, error);
 }
 

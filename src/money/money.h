@@ -16,6 +16,7 @@ struct money {
     struct fees fees;
     int32_t ted_opens_minute, ted_closes_minute;
     int32_t schedules_start_minute, schedules_retry_minute;
+    int64_t night_limit;
     int64_t clock_shift_ns; /* Atomic. Zero outside a sandbox. */
     struct metric *changes[PAYMENT_KIND_COUNT][PAYMENT_STATE_COUNT];
     struct metric *divergences, *stuck, *halted;

@@ -5,6 +5,7 @@
 #include "money/ids.h"
 #include "money/posting.h"
 #include "money/resolution.h"
+#include "money/rules/overdraft.h"
 #include "money/schedule.h"
 
 static struct order *order_of(struct errand *errand)
@@ -187,7 +188,7 @@ static bool launch(struct desk *desk, const struct order *order, struct payment 
     desk_set_details(desk, payment, details);
     if (!lookup_check_payer(desk, payment->wallet, denial) ||
         (!schedule_date_was_later(&order->date, payment) &&
-         !posting_check_debit(desk, payment->wallet, payment->amount, denial))) {
+         !overdraft_check_debit(desk, payment->wallet, payment->amount, denial))) {
         return false;
     }
     resolution_start(desk, payment);

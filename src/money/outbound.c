@@ -6,7 +6,11 @@
 #include "money/charge.h"
 #include "money/hours.h"
 #include "money/posting.h"
+#include "money/returns.h"
 #include "money/routing.h"
+#include "money/rules/block.h"
+#include "money/rules/limits.h"
+#include "money/rules/overdraft.h"
 
 static const struct chart_rail *rail_of(const struct payment *payment)
 {
@@ -168,7 +172,6 @@ static bool plan(struct desk *desk, struct posting *posting, const struct party 
         return false;
     }
     json_object_set_new(details, "debtor", wallet_as_party(payment->wallet));
-    desk_set_details(desk, payment, json_incref(details));
     return true;
 }
 
@@ -177,7 +180,9 @@ bool outbound_rehearse(struct desk *desk, struct payment *payment, const struct 
 {
     const struct payment before = *payment;
     bool is_sound = plan(desk, &(struct posting){.payment = payment}, creditor, details, denial);
-    if (!is_sound) {
+    if (is_sound) {
+        desk_set_details(desk, payment, json_incref(details));
+    } else {
         *payment = before;
     }
     json_decref(details);
@@ -192,14 +197,22 @@ bool outbound_send(struct desk *desk, struct payment *payment, const struct part
     bool sent = plan(desk, &posting, creditor, details, denial);
     bool is_inside = payment->other_wallet != NULL;
     sent = sent && (is_inside || payment->kind != PAYMENT_TED || check_hours(desk, denial));
+    const char *tax_id = !sent       ? NULL
+                         : is_inside ? payment->other_wallet->tax_id
+                                     : creditor->tax_id;
+    sent = sent && limits_check(desk, payment, details, tax_id, denial);
     if (sent) {
+        desk_set_details(desk, payment, json_incref(details));
+        overdraft_cover(desk, &posting);
         if (payment->kind == PAYMENT_PIX && payment->rail_id == NULL) {
             outbound_name_for_spi(desk, payment, desk->now_ns);
         }
         sent =
             posting_open(desk, &posting, is_inside ? PAYMENT_SETTLED : PAYMENT_PROCESSING, denial);
     }
-    if (!sent) {
+    if (sent) {
+        limits_count(desk, payment, tax_id);
+    } else {
         *payment = before;
     }
     json_decref(details);
@@ -230,6 +243,9 @@ void outbound_settle(struct desk *desk, struct payment *payment)
 void outbound_release(struct desk *desk, struct payment *payment, const char *reason)
 {
     struct posting posting = {.payment = payment};
+    if (return_is_one(payment)) {
+        block_note_rejected(desk, payment); /* First, so that the block takes its money back. */
+    }
     posting_end_holds(&posting, LEG_VOID);
     payment->reason = reason;
     posting_resolve(desk, &posting, PAYMENT_FAILED, NULL);

@@ -22,7 +22,8 @@
     X(INTERNAL, "internal") \
     X(ESCROW, "escrow") \
     X(FUNDING, "funding") \
-    X(ADJUSTMENT, "adjustment")
+    X(ADJUSTMENT, "adjustment") \
+    X(MED, "med")
 
 /* X(constant, name, the states that may follow). Records store the names. */
 #define PAYMENT_STATES(X) \

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "brazil/amount.h"
 #include "money/ids.h"
+#include "money/rules/claims.h"
 #include "money/storage.h"
 
 /* After the request's own deadline, before recovery takes a chain over. */
@@ -67,8 +68,13 @@ void posting_end_holds(struct posting *posting, enum leg_mode mode)
     }
 }
 
-/* How far below its start the chain takes the wallet's free balance, at its lowest. */
-static int64_t measure_need(const struct leg *legs, uint32_t count, const struct wallet *wallet)
+/* What a chain does to a wallet's free balance. */
+struct course {
+    int64_t need; /* How far below its start it goes, at its lowest. */
+    int64_t gain; /* Where it ends. */
+};
+
+static struct course measure(const struct leg *legs, uint32_t count, const struct wallet *wallet)
 {
     int64_t level = 0;
     int64_t lowest = 0;
@@ -82,7 +88,7 @@ static int64_t measure_need(const struct leg *legs, uint32_t count, const struct
         }
         lowest = level < lowest ? level : lowest;
     }
-    return -lowest;
+    return (struct course){-lowest, level};
 }
 
 bool posting_check_debit(const struct desk *desk, const struct wallet *wallet, int64_t need,
@@ -102,8 +108,21 @@ bool posting_check_debit(const struct desk *desk, const struct wallet *wallet, i
 static bool guard(const struct desk *desk, const struct posting *posting,
                   const struct wallet *wallet, struct denial *denial)
 {
-    return posting_check_debit(desk, wallet, measure_need(posting->legs, posting->count, wallet),
+    return posting_check_debit(desk, wallet, measure(posting->legs, posting->count, wallet).need,
                                denial);
+}
+
+static void serve_claims(struct posting *posting, const struct wallet *wallet)
+{
+    if (wallet != NULL && claims_exist(posting, wallet) &&
+        posting->legs[posting->count - 1].mode != LEG_NOTED) {
+        claims_add_legs(posting, wallet, measure(posting->legs, posting->count, wallet).gain);
+    }
+}
+
+static struct wallet *claimed_wallet(const struct payment *payment, const struct leg *leg)
+{
+    return wallet_of(payment, leg->debit > 0 ? leg->debit : leg->credit);
 }
 
 /* `sign` is 1 to reserve for the chain in flight, and -1 to take that back. */
@@ -114,9 +133,14 @@ static void reserve(const struct payment *payment, int sign)
     for (size_t i = 0; i < 2; i++) {
         if (wallets[i] != NULL) {
             wallets[i]->reserved +=
-                sign * measure_need(payment->legs, payment->leg_count, wallets[i]);
+                sign * measure(payment->legs, payment->leg_count, wallets[i]).need;
             wallets[i]->in_flight += sign;
             wallets[i]->is_changed = true;
+        }
+    }
+    for (uint32_t i = 0; i < payment->leg_count; i++) {
+        if (claims_cover(&payment->legs[i])) {
+            claims_reserve(claimed_wallet(payment, &payment->legs[i]), &payment->legs[i], sign);
         }
     }
 }
@@ -130,6 +154,8 @@ static bool plan(struct desk *desk, struct posting *posting, unsigned first_slot
         !guard(desk, posting, payment->other_wallet, denial)) {
         return false;
     }
+    serve_claims(posting, payment->wallet);
+    serve_claims(posting, payment->other_wallet);
     for (uint32_t i = 0; i < posting->count; i++) {
         posting->legs[i].slot = (uint8_t)(first_slot + i);
     }
@@ -204,6 +230,9 @@ void posting_book(struct desk *desk, struct payment *payment, uint64_t ledger_ti
         } else if (leg.mode != LEG_VOID) {
             enter(desk, payment, debtor, leg.code, -leg.amount);
             enter(desk, payment, wallet_of(payment, leg.credit), leg.code, leg.amount);
+        }
+        if (claims_cover(&leg)) {
+            claims_book(desk, payment, claimed_wallet(payment, &leg), &leg);
         }
     }
     payment->leg_count = hold_count;

@@ -22,6 +22,7 @@ struct posting {
     struct payment *payment;
     struct leg legs[POSTING_LEGS_MAX];
     uint32_t count;
+    bool is_cautious; /* The Pix that it credits is to be blocked, whatever the wallet's terms. */
 };
 
 /* Adds a leg of the chart, as a LEG_SINGLE, LEG_HOLD or LEG_NOTED, unless the amount is zero. */

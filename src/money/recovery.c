@@ -6,6 +6,7 @@
 #include "money/dead_lettered.h"
 #include "money/resolution.h"
 #include "money/restore/watch.h"
+#include "money/rules/med.h"
 
 enum { BATCH_MAX = 1024, PAUSE_MS = 200, PAUSES_PER_COUNT = 5, DOUBLINGS_MAX = 6 };
 
@@ -80,6 +81,7 @@ static uint32_t step(struct db *db, void *context)
     }
     flow_run(&workplace, &flow, errands, due.count);
     bool has_more = due.count == BATCH_MAX && errands[0]->denial.code == NULL;
+    has_more |= med_expire_due(workplace.money, db);
     arena_release(&workplace.arena);
     if (!has_more && pauses++ % PAUSES_PER_COUNT == 0) {
         count_stuck(context, db);

@@ -9,11 +9,11 @@
 #include "brazil/calendar.h"
 #include "brazil/end_to_end.h"
 #include "money/ids.h"
+#include "money/listing.h"
 #include "money/order.h"
 #include "money/posting.h"
 #include "money/routing.h"
-
-#define NS_PER_DAY (86400 * NS_PER_S)
+#include "money/rules/block.h"
 
 enum { REASON_CHARACTERS_MAX = 4 };
 
@@ -96,20 +96,29 @@ static bool check_reason(enum payment_kind kind, const char *reason, struct deni
     return deny(denial, 422, "invalid_field", "return_reason must be MD06, SL02, BE08 or FR01");
 }
 
-static bool settle_amount(struct desk *desk, struct payment *payment,
-                          const struct payment *original, struct denial *denial)
+static bool settle_amount(struct desk *desk, int64_t *amount, const struct payment *original,
+                          struct denial *denial)
 {
     int64_t left = return_left(desk, original);
-    payment->amount = payment->amount != 0 ? payment->amount : left;
-    if (left <= 0 || payment->amount > left) {
+    *amount = *amount != 0 ? *amount : left;
+    if (left <= 0 || *amount > left) {
         deny(denial, 422, "return_exceeds_original",
              "with the returns made and in flight, it would pass the original's amount");
         denial->fact_name = "returnable";
         amount_format(left > 0 ? left : 0, denial->fact);
         return false;
     }
-    return payment->kind == PAYMENT_PIX || payment->amount == original->amount ||
+    return original->kind == PAYMENT_PIX || *amount == original->amount ||
            deny(denial, 422, "partial_return", "a TED can only be returned in full");
+}
+
+bool return_check(struct desk *desk, const struct payment *original, int64_t *amount,
+                  struct denial *denial)
+{
+    json_t *facts = json_loads(original->details, 0, NULL);
+    bool is_returnable = check_original(desk, original, facts, denial);
+    json_decref(facts);
+    return is_returnable && settle_amount(desk, amount, original, denial);
 }
 
 /* The participant whose money it is. */
@@ -127,7 +136,7 @@ static const char *find_holder(struct desk *desk, const struct payment *payment,
 static bool check_way(struct desk *desk, const struct payment *payment, const char *ispb,
                       json_t *details, struct denial *denial)
 {
-    if (payment->wallet == NULL && desk->halted != NULL) {
+    if (desk->halted != NULL) { /* The guard sees neither suspense nor blocked money. */
         return deny(denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
     }
     if (payment->other_wallet != NULL) {
@@ -149,19 +158,51 @@ static json_t *describe(const struct payment *payment, const struct payment *ori
                      "debtor", debtor, "creditor", json_object_get(facts, "debtor"));
 }
 
-static bool plan(struct desk *desk, struct payment *payment, struct denial *denial)
+static enum chart_code choose_code(const struct payment *payment, bool is_refund)
 {
     bool is_pix = payment->kind == PAYMENT_PIX;
-    struct posting posting = {.payment = payment};
-    if (payment->other_wallet != NULL) {
-        posting_add(&posting, is_pix ? CODE_PIX_RETURN_INSIDE : CODE_TED_RETURN_INSIDE,
-                    payment->amount, LEG_SINGLE);
-        return posting_open(desk, &posting, PAYMENT_SETTLED, denial);
+    if (is_refund) {
+        return payment->other_wallet != NULL ? CODE_MED_REFUND_INSIDE : CODE_MED_REFUND;
     }
-    enum chart_code own = is_pix ? CODE_PIX_RETURN_OUT : CODE_TED_RETURN_OUT;
-    enum chart_code suspended = is_pix ? CODE_PIX_RETURN_SUSPENSE : CODE_TED_RETURN_SUSPENSE;
-    posting_add(&posting, payment->wallet != NULL ? own : suspended, payment->amount, LEG_HOLD);
-    return posting_open(desk, &posting, PAYMENT_PROCESSING, denial);
+    if (payment->other_wallet != NULL) {
+        return is_pix ? CODE_PIX_RETURN_INSIDE : CODE_TED_RETURN_INSIDE;
+    }
+    if (payment->wallet == NULL) {
+        return is_pix ? CODE_PIX_RETURN_SUSPENSE : CODE_TED_RETURN_SUSPENSE;
+    }
+    return is_pix ? CODE_PIX_RETURN_OUT : CODE_TED_RETURN_OUT;
+}
+
+static bool plan(struct desk *desk, struct payment *payment, int64_t unblocked, bool is_refund,
+                 struct denial *denial)
+{
+    bool is_inside = payment->other_wallet != NULL;
+    struct posting posting = {.payment = payment};
+    posting_add(&posting, CODE_MED_UNBLOCK, unblocked, LEG_SINGLE);
+    posting_add(&posting, choose_code(payment, is_refund), payment->amount,
+                is_inside ? LEG_SINGLE : LEG_HOLD);
+    return posting_open(desk, &posting, is_inside ? PAYMENT_SETTLED : PAYMENT_PROCESSING, denial);
+}
+
+/* Whatever goes back to the payer answers the block on its Pix, and comes first from its money. */
+static bool plan_from_block(struct desk *desk, struct payment *payment, struct block *block,
+                            bool is_refund, struct denial *denial)
+{
+    const struct wallet before = *payment->wallet;
+    int64_t remaining = block_remaining(block);
+    int64_t claimed = payment->amount < remaining ? payment->amount : remaining;
+    int64_t unblocked = claimed < block->funded ? claimed : block->funded;
+    block->refunding += claimed;
+    block->funded -= unblocked;
+    desk_add_details(desk, payment,
+                     json_pack("{s:o, s:o}", "block_id", listing_json_id(block->id), "block_amount",
+                               listing_json_amount(claimed)));
+    if (!block_count(block, denial) || !plan(desk, payment, unblocked, is_refund, denial)) {
+        *payment->wallet = before;
+        return false;
+    }
+    block_save(desk, block, "block.changed");
+    return true;
 }
 
 static bool send_back(struct desk *desk, struct payment *payment, const struct payment *original,
@@ -172,8 +213,9 @@ static bool send_back(struct desk *desk, struct payment *payment, const struct p
                                                         : "70";
     if (!check_original(desk, original, facts, denial) ||
         !check_reason(payment->kind, reason, denial) ||
-        (payment->wallet != NULL && !outbound_check_wallet(payment->wallet, denial)) ||
-        !settle_amount(desk, payment, original, denial)) {
+        (payment->wallet != NULL && !terms->is_refund &&
+         !outbound_check_wallet(payment->wallet, denial)) ||
+        !settle_amount(desk, &payment->amount, original, denial)) {
         return false;
     }
     const char *ispb = find_holder(desk, payment, facts);
@@ -185,7 +227,10 @@ static bool send_back(struct desk *desk, struct payment *payment, const struct p
         end_to_end_make(END_TO_END_RETURN, ispb, desk->now_ns, (uint64_t)(payment->id >> 8), text);
         payment->rail_id = text;
     }
-    return has_way && plan(desk, payment, denial);
+    struct block *block = block_find_active(desk, payment->wallet, original->id);
+    return has_way &&
+           (block != NULL ? plan_from_block(desk, payment, block, terms->is_refund, denial)
+                          : plan(desk, payment, 0, false, denial));
 }
 
 struct payment *return_send(struct desk *desk, struct payment *original,

@@ -11,6 +11,8 @@ struct return_terms {
     int64_t amount;          /* Zero for all that is left. */
     const char *reason;      /* The rail's code, or NULL for that of the holder's own wish. */
     const char *description; /* Or NULL. */
+    bool
+        is_refund; /* Of a block: not the holder's doing, so the wallet's state does not stop it. */
 };
 
 /* Reads amount, amount_centavos, return_reason and description, all of them optional. */
@@ -27,6 +29,10 @@ struct wallet *return_receiver(const struct payment *original);
 /* How much of a payment on the desk no return has taken, counting those in flight and those of this
  * desk. For one in suspense, anything that names it as its origin counts. */
 int64_t return_left(struct desk *desk, const struct payment *original);
+
+/* That this much of it could be returned now. An amount of zero becomes all that is left. */
+bool return_check(struct desk *desk, const struct payment *original, int64_t *amount,
+                  struct denial *denial);
 
 /* Returns a payment on the desk: one that a wallet received, or one in suspense, whose return has
  * no wallet. Gives the new payment, `pending`, with this key, for the caller to add a digest. NULL

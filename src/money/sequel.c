@@ -4,6 +4,9 @@
 #include "money/credit.h"
 #include "money/outbound.h"
 #include "money/posting.h"
+#include "money/returns.h"
+#include "money/rules/block.h"
+#include "money/rules/limits.h"
 #include "money/schedule.h"
 
 static void conclude(struct desk *desk, struct payment *payment, enum payment_state state,
@@ -15,6 +18,10 @@ static void conclude(struct desk *desk, struct payment *payment, enum payment_st
         outbound_ask_rail(desk, payment);
     } else if (state == PAYMENT_SUSPENDED) {
         desk_alert(desk, "suspense", "settled money could not go to a wallet", payment, NULL);
+    } else if (state == PAYMENT_FAILED) {
+        limits_free(payment);
+    } else if (state == PAYMENT_SETTLED && return_is_one(payment)) {
+        block_note_refunded(desk, payment);
     }
 }
 
@@ -51,6 +58,8 @@ void sequel_refused(struct desk *desk, struct payment *payment, uint32_t status)
         credit_divert_to_suspense(desk, payment);
     } else if (opens && !payment->inbound) {
         posting_withdraw(payment);
+        limits_free(payment);
+        block_note_refused(desk, payment);
         payment->leg_count = 0;
         payment->reason =
             status == TRANSFER_EXCEEDS_CREDITS ? "insufficient_balance" : "ledger_refused";

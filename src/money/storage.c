@@ -64,6 +64,7 @@ static void queue_wallets(struct desk *desk)
 {
     struct {
         struct db_array serials, settled, reserved, withheld, in_flight, booked, verified, states;
+        struct db_array firsts, lasts, numbers;
     } of = {0};
     for (uint32_t i = 0; i < desk->wallet_count; i++) {
         struct wallet *wallet = &desk->wallets[i];
@@ -78,14 +79,18 @@ static void queue_wallets(struct desk *desk)
             db_array_add_time(&of.booked, wallet->booked_ns);
             db_array_add_boolean(&of.verified, wallet->verified);
             db_array_add_text(&of.states, wallet_state_name(wallet->state));
+            db_array_add_integer(&of.firsts, of.numbers.count + 1);
+            standing_write(&of.numbers, &wallet->standing);
+            db_array_add_integer(&of.lasts, of.numbers.count);
         }
     }
     if (of.serials.count > 0) {
         DB_QUEUE(desk->transaction, NULL,
-                 "SELECT lastro.save_wallets($1, $2, $3, $4, $5, $6, $7, $8)",
+                 "SELECT lastro.save_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
                  DB_INTEGERS(&of.serials), DB_INTEGERS(&of.settled), DB_INTEGERS(&of.reserved),
                  DB_INTEGERS(&of.withheld), DB_INTEGERS(&of.in_flight), DB_TIMES(&of.booked),
-                 DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states));
+                 DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states), DB_INTEGERS(&of.firsts),
+                 DB_INTEGERS(&of.lasts), DB_INTEGERS(&of.numbers));
     }
     DB_RELEASE_COLUMNS(of);
 }

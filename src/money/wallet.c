@@ -36,6 +36,7 @@ void wallet_read(struct wallet *wallet, const struct db_rows *rows, uint32_t row
     wallet->booked_ns = db_time_ns(rows, row, column++);
     wallet->created_ns = db_time_ns(rows, row, column++);
     wallet->cut_over = (uint64_t)db_integer(rows, row, column++);
+    standing_read(&wallet->standing, rows, row, column++);
     wallet->digest = db_id(rows, row, column++);
     wallet->verified = db_boolean(rows, row, column++);
     wallet->state = find_state(db_text(rows, row, column++));

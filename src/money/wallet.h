@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "db/values.h"
+#include "money/standing.h"
 
 enum wallet_state { WALLET_ACTIVE, WALLET_BLOCKED, WALLET_CLOSED, WALLET_STATE_COUNT };
 
@@ -18,6 +19,7 @@ struct wallet {
     int64_t version;
     uint64_t booked_ns, created_ns;
     uint64_t cut_over;
+    struct wallet_standing standing;
     bool verified; /* The operator vouches for its holder, so it may pay other institutions. */
     enum wallet_state state;
     const char *ispb, *branch, *number, *name, *tax_id;

@@ -46,3 +46,33 @@ def codes_of(bank, payment):
     sql = """SELECT array_agg(code ORDER BY place) FROM lastro.legs WHERE payment = %s
              GROUP BY posting ORDER BY posting"""
     return [codes for (codes,) in bank.database.query(sql, payment["id"])]
+
+
+def set_limits(bank, wallet, **limits):
+    return accepted(bank.http.patch(f"/v1/wallets/{wallet['id']}/limits", json=limits))
+
+
+def set_term(bank, wallet, name, **body):
+    """Sets the wallet's overdraft or its caution."""
+    path = f"/v1/wallets/{wallet['id']}/{name}"
+    return accepted(bank.http.put(path, json={**body, "reason": "a test"}))
+
+
+def balance_of(bank, wallet, *names):
+    balance = bank.get(f"/v1/wallets/{wallet['id']}")["balance"]
+    return tuple(balance[name] for name in names)
+
+
+def audit_claims(bank):
+    """The blocked account and the credit line hold what the wallets and their blocks say."""
+    bank.audit()
+    value = bank.database.value
+    journal = "SELECT coalesce(sum(amount), 0) FROM lastro.journal WHERE account = %s"
+    [(blocked, owed, lent)] = bank.database.query(
+        "SELECT sum(blocked), sum(owed), sum(overdraft_used) FROM lastro.standings"
+    )
+    assert (value(journal, -30), value(journal, -31)) == (blocked, -lent)
+    assert value("SELECT coalesce(sum(funded), 0) FROM lastro.blocks") == blocked
+    wanted = """SELECT coalesce(sum(amount - funded - refunding - refunded), 0) FROM lastro.blocks
+                WHERE state = 'active'"""
+    assert value(wanted) == owed == value("SELECT sum(withheld) FROM lastro.wallets")

@@ -45,6 +45,7 @@ CREATE TABLE lastro.wallets (
     created_at timestamptz NOT NULL,
     -- For an adopted account, a ledger timestamp: its transfers up to then have no record. Else 0.
     cut_over bigint NOT NULL DEFAULT 0,
+    standing bigint[],  -- Its limits, blocks and overdraft: see src/money/standing.h.
     digest uuid,  -- Of the request that opened it.
     verified boolean NOT NULL,
     state text NOT NULL DEFAULT 'active',
@@ -195,17 +196,21 @@ $$;
 
 CREATE FUNCTION lastro.save_wallets(serials bigint[], settleds bigint[], reserveds bigint[],
                                     withhelds bigint[], in_flights bigint[], bookings timestamptz[],
-                                    verifieds boolean[], states text[])
+                                    verifieds boolean[], states text[], firsts bigint[],
+                                    lasts bigint[], numbers bigint[])
 RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     UPDATE lastro.wallets
     SET settled = given.settled, reserved = given.reserved, withheld = given.withheld,
         in_flight = given.in_flight, booked_at = coalesce(given.booked_at, wallets.booked_at),
-        verified = given.verified, state = given.state, version = version + 1
+        verified = given.verified, state = given.state, standing = numbers[first:last],
+        version = version + 1
     FROM (SELECT unnest(serials), unnest(settleds), unnest(reserveds), unnest(withhelds),
-                 unnest(in_flights), unnest(bookings), unnest(verifieds), unnest(states))
-        AS given (serial, settled, reserved, withheld, in_flight, booked_at, verified, state)
+                 unnest(in_flights), unnest(bookings), unnest(verifieds), unnest(states),
+                 unnest(firsts), unnest(lasts))
+        AS given (serial, settled, reserved, withheld, in_flight, booked_at, verified, state, first,
+                  last)
     WHERE wallets.serial = given.serial;
 END
 $$;

@@ -34,6 +34,9 @@ static bool check_empty(struct desk *desk, const struct wallet *wallet, struct d
     if (wallet->in_flight != 0 || wallet->reserved != 0 || wallet->withheld != 0) {
         return deny(denial, 409, "wallet_busy", "the wallet has money held or in flight");
     }
+    if (wallet->standing.blocked != 0 || wallet->standing.overdraft_used != 0) {
+        return deny(denial, 409, "wallet_not_empty", "the wallet has money blocked or overdrawn");
+    }
     if (wallet->settled != 0) {
         return deny(denial, 409, "wallet_not_empty", "the wallet's balance is not zero");
     }

@@ -13,6 +13,8 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     mending_routes_add(&all);
     payment_routes_add(&all);
     reconciliation_routes_add(&all);
+    block_routes_add(&all);
+    limit_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
     wallet_care_routes_add(&all);

@@ -69,12 +69,16 @@ static bool check_original(const struct desk *desk, const struct payment *origin
                                   original->rail_id[0] == END_TO_END_RETURN)) {
         return deny(denial, 422, "not_returnable", "a return cannot be returned");
     }
+    if (original->inbound && original->rail_id == NULL) {
+        return deny(denial, 422, "not_returnable",
+                    "it is known only from the ledger: have the connector send its event again");
+    }
     uint64_t days = desk->money->settings->return_window_days;
     uint64_t settled_ns = 0;
     const char *settled_at = text_of(facts, "settled_at");
     if (settled_at == NULL || !instant_parse(settled_at, &settled_ns) ||
-        settled_ns > original->changed_ns) {
-        settled_ns = original->changed_ns;
+        settled_ns > return_settled_ns(original)) {
+        settled_ns = return_settled_ns(original);
     }
     return original->kind != PAYMENT_PIX || desk->now_ns <= settled_ns + days * NS_PER_DAY ||
            deny(denial, 422, "return_too_late", "a Pix can be returned for %u days",

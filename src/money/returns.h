@@ -23,6 +23,12 @@ static inline bool return_is_one(const struct payment *payment)
     return payment->origin != 0 && (payment->kind == PAYMENT_PIX || payment->kind == PAYMENT_TED);
 }
 
+/* When it settled, by our own clock. A credit may have waited in suspense since. */
+static inline uint64_t return_settled_ns(const struct payment *original)
+{
+    return original->inbound ? original->created_ns : original->changed_ns;
+}
+
 /* The wallet that a payment was credited to, or NULL. */
 struct wallet *return_receiver(const struct payment *original);
 

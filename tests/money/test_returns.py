@@ -28,7 +28,8 @@ def test_returns_in_flight_count_towards_the_original_until_they_fail(bank):
     listed = bank.get(f"/v1/payments/{credit['id']}/returns")
     assert listed["returned"] == "100.00"
     assert [one["state"] for one in listed["returns"]] == ["failed", "settled", "processing"]
-    page = bank.get(f"/v1/payments/{credit['id']}/returns", after=first["id"], limit=1)
+    cursor = bank.get(f"/v1/payments/{credit['id']}/returns", limit=1)["next"]
+    page = bank.get(f"/v1/payments/{credit['id']}/returns", after=cursor, limit=1)
     assert [one["id"] for one in page["returns"]] == [second["id"]]
 
 

@@ -12,7 +12,6 @@ CREATE TABLE lastro.blocks (
     funded bigint NOT NULL CHECK (funded >= 0),  -- Its part of the chart's blocked account.
     refunding bigint NOT NULL CHECK (refunding >= 0),
     refunded bigint NOT NULL,
-    moves bigint NOT NULL,
     created_at timestamptz NOT NULL,
     changed_at timestamptz NOT NULL,
     expires_at timestamptz NOT NULL,

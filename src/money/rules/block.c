@@ -10,13 +10,7 @@
 
 enum { PAGE_SIZE = 64 };
 
-static const char *const state_names[BLOCK_STATE_COUNT] = {"active", "released", "refunded",
-                                                           "expired"};
-
-const char *block_state_name(enum block_state state)
-{
-    return state_names[state];
-}
+const char *const block_state_names[] = {"active", "released", "refunded", "expired", NULL};
 
 int64_t block_remaining(const struct block *block)
 {
@@ -43,14 +37,13 @@ struct block *block_read(const struct db_rows *rows, uint32_t row, struct arena 
     block->funded = db_integer(rows, row, column++);
     block->refunding = db_integer(rows, row, column++);
     block->refunded = db_integer(rows, row, column++);
-    block->moves = db_integer(rows, row, column++);
     block->created_ns = db_time_ns(rows, row, column++);
     block->changed_ns = db_time_ns(rows, row, column++);
     block->expires_ns = db_time_ns(rows, row, column++);
     block->is_fraud = db_boolean(rows, row, column++);
     block->is_confirmed = db_boolean(rows, row, column++);
     const char *state = db_text(rows, row, column++);
-    while (strcmp(state_names[block->state], state) != 0) {
+    while (strcmp(block_state_names[block->state], state) != 0) {
         block->state++;
         ASSERT(block->state < BLOCK_STATE_COUNT);
     }
@@ -65,7 +58,7 @@ json_t *block_describe(const struct block *block)
     return json_pack(
         "{s:o, s:s, s:s, s:b, s:o, s:o*, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "id",
         listing_json_id(block->id), "kind", block->is_fraud ? "fraud" : "cautionary", "state",
-        state_names[block->state], "confirmed", block->is_confirmed, "wallet_id",
+        block_state_names[block->state], "confirmed", block->is_confirmed, "wallet_id",
         listing_json_id(block->wallet->id), "payment_id",
         block->payment != 0 ? listing_json_id(block->payment) : NULL, "amount",
         listing_json_amount(block->amount), "blocked", listing_json_amount(block->funded), "owed",
@@ -138,9 +131,9 @@ void block_save(struct desk *desk, struct block *block, const char *event)
              DB_ID(block->key), DB_ID(block->digest), DB_ID(block->payment),
              DB_INTEGER(block->wallet->serial), DB_INTEGER(block->amount),
              DB_INTEGER(block->funded), DB_INTEGER(block->refunding), DB_INTEGER(block->refunded),
-             DB_INTEGER(block->moves), DB_TIME(block->created_ns), DB_TIME(block->changed_ns),
-             DB_TIME(block->expires_ns), DB_BOOLEAN(block->is_fraud),
-             DB_BOOLEAN(block->is_confirmed), DB_TEXT(state_names[block->state]));
+             DB_TIME(block->created_ns), DB_TIME(block->changed_ns), DB_TIME(block->expires_ns),
+             DB_BOOLEAN(block->is_fraud), DB_BOOLEAN(block->is_confirmed),
+             DB_TEXT(block_state_names[block->state]));
     desk_announce_json(desk, event, block->id, block_describe(block));
 }
 
@@ -151,6 +144,11 @@ void block_book_caution(struct desk *desk, const struct payment *payment, struct
     block->amount = block->funded = amount;
     block->expires_ns = desk->now_ns + desk->money->settings->med_caution_hours * NS_PER_HOUR;
     block_save(desk, block, "block.opened");
+}
+
+static void save_shared(struct desk *desk, struct block *block)
+{
+    block_save(desk, block, block->state == BLOCK_ACTIVE ? "block.changed" : "block.released");
 }
 
 /* Shares out the amount among the blocks that the statement finds, oldest first. `change` must take
@@ -165,8 +163,7 @@ static int64_t share_out(struct desk *desk, const char *sql, const struct wallet
         for (uint32_t row = 0; row < rows.count && amount > 0; row++) {
             struct block *block = take_row(desk, &rows, row);
             amount -= change(block, amount);
-            block_save(desk, block,
-                       block->state == BLOCK_ACTIVE ? "block.changed" : "block.released");
+            save_shared(desk, block);
         }
     }
     return amount;
@@ -188,18 +185,28 @@ static int64_t drain(struct block *block, int64_t most)
     return amount;
 }
 
-void block_book_fill(struct desk *desk, const struct payment *payment, struct wallet *wallet,
-                     int64_t amount)
+/* For money that the ledger has blocked, and the records know no reason for. */
+static void keep_stray(struct desk *desk, const struct payment *payment, struct wallet *wallet,
+                       u128 pix, int64_t amount)
 {
-    int64_t left = share_out(desk, sql_money_rules_owed_blocks, wallet, amount, fill);
+    struct block *block = block_find_active(desk, wallet, pix);
+    block = block != NULL ? block : block_draft(desk, id_make(desk->now_ns), wallet, pix);
+    block->amount += amount;
+    block->funded += amount;
+    block->is_fraud = true;
+    uint64_t end_ns = desk->now_ns + desk->money->settings->med_fraud_days * NS_PER_DAY;
+    block->expires_ns = end_ns > block->expires_ns ? end_ns : block->expires_ns;
+    block_save(desk, block, "block.opened");
+    desk_alert(desk, "unknown_block", "the ledger has blocked money that no block asks for",
+               payment, wallet);
+}
+
+void block_book_fill(struct desk *desk, const struct payment *payment, struct wallet *wallet,
+                     const struct leg *leg)
+{
+    int64_t left = share_out(desk, sql_money_rules_owed_blocks, wallet, leg->amount, fill);
     if (left > 0) {
-        struct block *block = block_draft(desk, id_make(desk->now_ns), wallet, 0);
-        block->amount = block->funded = left;
-        block->is_fraud = true;
-        block->expires_ns = desk->now_ns + desk->money->settings->med_fraud_days * NS_PER_DAY;
-        block_save(desk, block, "block.opened");
-        desk_alert(desk, "unknown_block", "the ledger has blocked money that no block asks for",
-                   payment, wallet);
+        keep_stray(desk, payment, wallet, leg->code == CODE_MED_BLOCK ? payment->origin : 0, left);
     }
 }
 
@@ -217,15 +224,25 @@ static u128 recall(const struct payment *payment, int64_t *claimed)
     return has_block ? id : 0;
 }
 
-void block_book_outflow(struct desk *desk, const struct payment *payment, int64_t amount)
+void block_book_outflow(struct desk *desk, const struct payment *payment, const struct leg *leg)
 {
     int64_t claimed = 0;
-    if (recall(payment, &claimed) == 0) {
-        /* It was found in the ledger, so no block has given it up yet. */
-        share_out(desk, sql_money_rules_funded_blocks, payment->wallet, amount, drain);
-        desk_alert(desk, "unknown_block", "the ledger has freed blocked money: check the blocks",
-                   payment, payment->wallet);
+    if (recall(payment, &claimed) != 0) {
+        return;
     }
+    /* It was found in the ledger, so no block has given it up yet. */
+    int64_t left = leg->amount;
+    struct block *block = block_find_active(desk, payment->wallet, payment->origin);
+    if (block != NULL) {
+        left -= drain(block, left);
+        if (block->funded == 0 && (leg->code == CODE_MED_RELEASE || leg->code == CODE_MED_EXPIRY)) {
+            block->state = BLOCK_RELEASED;
+        }
+        save_shared(desk, block);
+    }
+    share_out(desk, sql_money_rules_funded_blocks, payment->wallet, left, drain);
+    desk_alert(desk, "unknown_block", "the ledger has freed blocked money: check the blocks",
+               payment, payment->wallet);
 }
 
 /* The payment's block, which no longer counts it as a refund in flight. */

@@ -15,7 +15,6 @@ struct block {
     u128 id, key, digest, payment;
     struct wallet *wallet;
     int64_t amount, funded, refunding, refunded;
-    int64_t moves; /* Payments made for it, whose ids derive from this count. */
     uint64_t created_ns, changed_ns, expires_ns;
     bool is_fraud, is_confirmed;
     enum block_state state;
@@ -23,7 +22,7 @@ struct block {
     int64_t counted_funded, counted_owed; /* Its part of the wallet's standing. */
 };
 
-const char *block_state_name(enum block_state state);
+extern const char *const block_state_names[]; /* It ends with NULL. */
 
 /* What it still claims, and how much of that it lacks. */
 int64_t block_remaining(const struct block *block);
@@ -53,8 +52,8 @@ void block_save(struct desk *desk, struct block *block, const char *event);
 void block_book_caution(struct desk *desk, const struct payment *payment, struct wallet *wallet,
                         int64_t amount);
 void block_book_fill(struct desk *desk, const struct payment *payment, struct wallet *wallet,
-                     int64_t amount);
-void block_book_outflow(struct desk *desk, const struct payment *payment, int64_t amount);
+                     const struct leg *leg);
+void block_book_outflow(struct desk *desk, const struct payment *payment, const struct leg *leg);
 
 /* A return that a block pays for has settled, or is about to be voided. Both ignore other returns.
  */

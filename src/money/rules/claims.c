@@ -50,9 +50,9 @@ void claims_book(struct desk *desk, const struct payment *payment, struct wallet
     if (is_caution(leg)) {
         block_book_caution(desk, payment, wallet, leg->amount);
     } else if (leg->credit == CHART_BLOCKED) {
-        block_book_fill(desk, payment, wallet, leg->amount);
+        block_book_fill(desk, payment, wallet, leg);
     } else if (leg->debit == CHART_BLOCKED) {
-        block_book_outflow(desk, payment, leg->amount);
+        block_book_outflow(desk, payment, leg);
     } else if (leg->credit == CHART_CREDIT_LINE) {
         wallet->standing.overdraft_used -= leg->amount;
     } else if (leg->debit == CHART_CREDIT_LINE) {

@@ -1,6 +1,5 @@
 #include "money/rules/med.h"
 
-#include <inttypes.h>
 #include <sql.h>
 
 #include "base/assert.h"
@@ -9,6 +8,7 @@
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "money/ids.h"
+#include "money/listing.h"
 #include "money/order.h"
 #include "money/posting.h"
 
@@ -41,24 +41,18 @@ bool med_read(struct med_order *order, const json_t *body, const char *principal
            action_read(&order->action, &fields, principal);
 }
 
-/* Plans a chain of one leg between the block's wallet and the blocked account. Its id follows from
- * the block's, so a restored database that asks again finds the chain that the ledger has. */
-static struct payment *move(struct desk *desk, struct block *block, enum chart_code code,
+/* Plans a chain of one leg between the block's wallet and the blocked account. */
+static struct payment *move(struct desk *desk, const struct block *block, enum chart_code code,
                             int64_t amount)
 {
     if (amount <= 0) {
         return NULL;
     }
-    char block_id[UUID_TEXT_BYTES];
-    char name[2 * UUID_TEXT_BYTES];
-    id_to_text(block->id, block_id);
-    snprintf(name, sizeof name, "%s/%" PRId64, block_id, block->moves++);
-    struct payment *payment = desk_draft(
-        desk, id_derive(desk->money->ledger, id_time_ns(block->id), name), PAYMENT_MED, amount);
+    struct payment *payment = desk_draft(desk, id_make(desk->now_ns), PAYMENT_MED, amount);
     payment->wallet = block->wallet;
     payment->origin = block->payment;
     desk_set_details(desk, payment,
-                     json_pack("{s:s, s:s}", "block_id", block_id, "description",
+                     json_pack("{s:o, s:s}", "block_id", listing_json_id(block->id), "description",
                                chart_find_leg(code).description));
     struct posting posting = {.payment = payment};
     struct denial never;
@@ -144,14 +138,14 @@ static bool open_block(struct desk *desk, struct med_order *order)
 static bool check_active(const struct block *block, struct denial *denial)
 {
     return block->state == BLOCK_ACTIVE ||
-           deny(denial, 409, "block_ended", "the block is %s", block_state_name(block->state));
+           deny(denial, 409, "block_ended", "the block is %s", block_state_names[block->state]);
 }
 
 /* From now on it watches the wallet for as long as its Pix may be refunded. */
 static void confirm(struct desk *desk, struct block *block)
 {
     const struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, block->payment);
-    uint64_t end_ns = (original != NULL ? original->changed_ns : block->created_ns) +
+    uint64_t end_ns = (original != NULL ? return_settled_ns(original) : block->created_ns) +
                       desk->money->settings->med_monitoring_days * NS_PER_DAY;
     if (!block->is_confirmed) {
         block->is_confirmed = block->is_fraud = true;

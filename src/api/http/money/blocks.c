@@ -1,11 +1,9 @@
 /* MED blocks: opening, showing, listing and ending them. */
 #include <sql.h>
 
-#include "api/http/money/routes.h"
+#include "api/http/money/lists.h"
 #include "base/memory.h"
 #include "money/rules/med.h"
-
-enum { PAGE_SIZE = 100, PAGE_SIZE_MAX = 1000 };
 
 static void answer_block(struct db *db, struct worker_call *call, int http_status, u128 id)
 {
@@ -62,45 +60,38 @@ static void show(struct db *db, struct worker_call *call)
     answer_block(db, call, 200, money_path_id(call));
 }
 
-static bool check_state(const struct fields *query, const char *name)
+static bool list_blocks(const struct money *money, struct db *db, struct listing *listing)
 {
-    enum block_state state = 0;
-    while (name != NULL && state < BLOCK_STATE_COUNT &&
-           strcmp(name, block_state_name(state)) != 0) {
-        state++;
+    (void)money;
+    const struct fields *query = &listing->query;
+    u128 wallet_id = 0;
+    u128 payment_id = 0;
+    int state = BLOCK_STATE_COUNT;
+    struct db_rows rows;
+    if (!fields_id(query, "wallet_id", OPTIONAL, &wallet_id) ||
+        !fields_id(query, "payment_id", OPTIONAL, &payment_id) ||
+        !listing_choice(query, "state", block_state_names, &state)) {
+        return false;
     }
-    return state < BLOCK_STATE_COUNT ||
-           fields_refuse(query, "state", "must be active, released, refunded or expired");
+    if (!DB_READ(db, &rows, sql_money_rules_list_blocks, DB_ID(wallet_id), DB_ID(payment_id),
+                 DB_TEXT(block_state_names[state]), DB_ID(listing->after.id),
+                 DB_INTEGER(listing->limit + 1))) {
+        return deny_for_database(query->denial, db);
+    }
+    struct arena arena = {0};
+    listing_begin(listing, "blocks", NULL);
+    for (uint32_t row = 0, count = listing_take(listing, &rows); row < count; row++) {
+        const struct block *block = block_read(&rows, row, &arena);
+        listing_add(listing, block_describe(block));
+        listing->next.id = block->id;
+    }
+    arena_release(&arena);
+    return listing_end(listing, NULL);
 }
 
 static void list(struct db *db, struct worker_call *call)
 {
-    struct denial denial;
-    struct fields query = {call->parameters, "", &denial};
-    const char *state = worker_parameter(call, "state");
-    u128 wallet_id = 0;
-    u128 payment_id = 0;
-    u128 after = 0;
-    int64_t limit = PAGE_SIZE;
-    struct db_rows rows;
-    if (!fields_id(&query, "wallet_id", OPTIONAL, &wallet_id) ||
-        !fields_id(&query, "payment_id", OPTIONAL, &payment_id) ||
-        !fields_id(&query, "after", OPTIONAL, &after) || !check_state(&query, state)) {
-        money_refuse(call, &denial);
-        return;
-    }
-    if (!worker_number_parameter(call, "limit", 1, PAGE_SIZE_MAX, &limit) ||
-        !DB_READ(db, &rows, sql_money_rules_list_blocks, DB_ID(wallet_id), DB_ID(payment_id),
-                 DB_TEXT(state), DB_ID(after), DB_INTEGER(limit))) {
-        return;
-    }
-    struct arena arena = {0};
-    json_t *blocks = json_array();
-    for (uint32_t row = 0; row < rows.count; row++) {
-        json_array_append_new(blocks, block_describe(block_read(&rows, row, &arena)));
-    }
-    arena_release(&arena);
-    worker_answer(call, 200, json_pack("{s:o}", "blocks", blocks));
+    money_list(db, call, list_blocks);
 }
 
 void block_routes_add(const struct money_routes *routes)
@@ -108,7 +99,7 @@ void block_routes_add(const struct money_routes *routes)
     static const struct worker_route all[] = {
         {"POST", "/v1/blocks", SCOPE_ADMIN, .handle = open_block},
         {"GET", "/v1/blocks", SCOPE_READ, .handle = list,
-         .query = "wallet_id payment_id state limit after"},
+         .query = "wallet_id payment_id state " LISTING_QUERY},
         {"GET", "/v1/blocks/{id}", SCOPE_READ, .handle = show},
         {"POST", "/v1/blocks/{id}/confirm", SCOPE_ADMIN, .handle = confirm},
         {"POST", "/v1/blocks/{id}/refund", SCOPE_ADMIN, .handle = refund},

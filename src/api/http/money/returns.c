@@ -1,12 +1,9 @@
 /* Returning a payment, and listing its returns. */
 #include <sql.h>
 
-#include "api/http/money/routes.h"
-#include "brazil/amount.h"
+#include "api/http/money/lists.h"
 #include "money/reading.h"
 #include "money/returns.h"
-
-enum { PAGE_SIZE = 100, PAGE_SIZE_MAX = 1000 };
 
 static void create(struct db *db, struct worker_call **calls, uint32_t count)
 {
@@ -25,51 +22,39 @@ static void create(struct db *db, struct worker_call **calls, uint32_t count)
     arena_release(&workplace.arena);
 }
 
-static void answer_list(struct db *db, struct worker_call *call, const struct payment *original,
-                        u128 after, int64_t limit, struct arena *arena)
+static bool list_for(struct db *db, const struct payment *original, struct listing *listing,
+                     struct arena *arena)
 {
     const char *kind = payment_kind_name(original->kind);
     struct db_rows sum;
     struct db_rows rows;
     if (!DB_READ(db, &sum, sql_money_returned, DB_ID(original->id), DB_TEXT(kind)) ||
         !DB_READ(db, &rows, sql_money_list_returns, DB_ID(original->id), DB_TEXT(kind),
-                 DB_ID(after), DB_INTEGER(limit))) {
-        return;
+                 DB_ID(listing->after.id), DB_INTEGER(listing->limit + 1))) {
+        return deny_for_database(listing->query.denial, db);
     }
-    char returned[AMOUNT_TEXT_BYTES];
-    amount_format(db_integer(&sum, 0, 0), returned);
-    struct buffer text = {0};
-    buffer_append_text(&text, "{\"returned\":\"");
-    buffer_append_text(&text, returned);
-    buffer_append_text(&text, "\",\"returns\":[");
-    for (uint32_t row = 0; row < rows.count; row++) {
-        buffer_append_text(&text, row > 0 ? "," : "");
-        payment_describe(&text, reading_payment(&rows, row, arena), NULL);
+    listing_begin(listing, "returns", NULL);
+    for (uint32_t row = 0, count = listing_take(listing, &rows); row < count; row++) {
+        const struct payment *payment = reading_payment(&rows, row, arena);
+        listing_add(listing, listing_json_payment(payment));
+        listing->next.id = payment->id;
     }
-    buffer_append_text(&text, "]}\n");
-    worker_answer_bytes(call, 200, "application/json", &text);
+    return listing_end(listing,
+                       json_pack("{s:o}", "returned", listing_json_amount(db_integer(&sum, 0, 0))));
+}
+
+static bool list_returns(struct db *db, u128 id, struct listing *listing)
+{
+    struct arena arena = {0};
+    const struct payment *original = reading_find_payment(db, id, &arena, listing->query.denial);
+    bool is_listed = original != NULL && list_for(db, original, listing, &arena);
+    arena_release(&arena);
+    return is_listed;
 }
 
 static void list(struct db *db, struct worker_call *call)
 {
-    struct arena arena = {0};
-    struct denial denial;
-    struct fields query = {call->parameters, "", &denial};
-    int64_t limit = PAGE_SIZE;
-    u128 after = 0;
-    if (!worker_number_parameter(call, "limit", 1, PAGE_SIZE_MAX, &limit)) {
-        return;
-    }
-    const struct payment *original =
-        fields_id(&query, "after", OPTIONAL, &after)
-            ? reading_find_payment(db, money_path_id(call), &arena, &denial)
-            : NULL;
-    if (original != NULL) {
-        answer_list(db, call, original, after, limit, &arena);
-    } else {
-        money_refuse(call, &denial);
-    }
-    arena_release(&arena);
+    money_list_of(db, call, list_returns);
 }
 
 void return_routes_add(const struct money_routes *routes)
@@ -77,5 +62,5 @@ void return_routes_add(const struct money_routes *routes)
     money_route_add(routes, (struct worker_route){"POST", "/v1/payments/{id}/returns", SCOPE_WRITE,
                                                   .handle_batch = create});
     money_route_add(routes, (struct worker_route){"GET", "/v1/payments/{id}/returns", SCOPE_READ,
-                                                  .handle = list, .query = "limit after"});
+                                                  .handle = list, .query = LISTING_QUERY});
 }

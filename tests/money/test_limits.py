@@ -111,6 +111,24 @@ def test_a_raise_waits_a_day_and_a_cut_does_not(start_bank):
     assert refusal(bank.try_pay(wallet, "0.01")) == AT_NIGHT
 
 
+def test_a_schedule_counts_on_its_own_day_and_a_ledger_refusal_frees_the_limit(start_bank):
+    bank = start_bank()
+    wallet = bank.open_wallet("100.00")
+    set_limits(bank, wallet, per_day="10.00")
+    first, second = (bank.pay(wallet, "6.00", "ted", scheduled_for="2027-03-02") for _ in range(2))
+    bank.tamper(wallet, "-95.00")
+    assert refusal(bank.try_pay(wallet, "10.00")) == (422, "insufficient_balance")
+    bank.tamper(wallet, "95.00")
+    assert spent(bank, wallet)["today"] == "0.00"
+
+    bank.move_clock("2027-03-02T09:00:00-03:00")
+    assert bank.wait_for(second, "failed")["reason"] == "daily_limit_exceeded"
+    bank.wait_for(first, "processing")
+    assert spent(bank, wallet)["today"] == "6.00"
+    bank.judge(first, "rejected")
+    assert spent(bank, wallet)["today"] == "0.00"
+
+
 def test_an_overdraft_lends_what_is_lacking_and_is_repaid_by_rejections_and_credits(start_bank):
     bank = start_bank(PIX_OUT_FEE="1.00")
     wallet = bank.open_wallet("10.00")

@@ -94,3 +94,13 @@ groups:
         labels: {severity: page}
         annotations:
           summary: Messages could not be handled, and may carry money. Run lastro dead-letters list.
+      - alert: LastroFindingsOpen
+        expr: max without (instance) (lastro_findings_open) > 0
+        labels: {severity: page}
+        annotations:
+          summary: The records differ from the ledger or the rail. Run lastro reconcile findings.
+      - alert: LastroNotReconciling
+        expr: time() - max without (instance) (lastro_reconciled_timestamp_seconds > 0) > 6 * 3600
+        labels: {severity: ticket}
+        annotations:
+          summary: No pass of reconciliation has ended for six hours. Run lastro reconcile.

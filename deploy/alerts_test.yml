@@ -166,3 +166,20 @@ tests:
       - expr: &firing count(ALERTS{alertname="LastroDeadLetters", alertstate="firing"})
         eval_time: 4m
       - {expr: *firing, eval_time: 6m, exp_samples: [{value: 1}]}
+  - name: An open finding, once for all instances
+    interval: 1m
+    input_series:
+      - {series: 'lastro_findings_open{kind="orphan_hold", instance="a"}', values: 0x4 1x4}
+      - {series: 'lastro_findings_open{kind="orphan_hold", instance="b"}', values: 0x4 1x4}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroFindingsOpen", alertstate="firing"})
+        eval_time: 4m
+      - {expr: *firing, eval_time: 6m, exp_samples: [{value: 1}]}
+  - name: Reconciliation that has stopped
+    interval: 1m
+    input_series:
+      - {series: lastro_reconciled_timestamp_seconds, values: 60x400}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroNotReconciling", alertstate="firing"})
+        eval_time: 5h
+      - {expr: *firing, eval_time: 6h10m, exp_samples: [{value: 1}]}

@@ -172,6 +172,9 @@ static bool head_matches(const struct filter *filter, const struct stream *strea
         (!comes_in || db_integer(&stream->rows, stream->row, from_end(stream, ENTRY_AMOUNT)) < 0)) {
         return false;
     }
+    if (payment->kind == PAYMENT_ADJUSTMENT && filter->kind != PAYMENT_ADJUSTMENT) {
+        return false;
+    }
     return (filter->wallet == 0 || is_payee || is_serial(payment->wallet, filter->wallet)) &&
            allows(filter->state, (int)payment->state) && allows(filter->kind, (int)payment->kind) &&
            allows(filter->inbound, comes_in) && allows(filter->stuck, payment_is_stuck(payment));

@@ -15,10 +15,14 @@
 
 /* A paced page is small because the ledger does one thing at a time. */
 enum { PACED_PAGE = 250, HURRIED_PAGE = 4000, LINES_DELETED_MAX = 5000 };
-enum { LEASE_MS = 10000, PAUSE_MS = 1000, RETRY_MS = 250 };
+enum { LEASE_MS = 10000, PAUSE_MS = 1000, RETRY_MS = 500 };
 
 /* How often it reads what is wanted, and saves a progress that has found nothing. */
 #define REFRESH_NS (500 * NS_PER_MS)
+
+/* Tracing that is slower than the traffic would fall ever further behind, so it works harder the
+ * longer it takes. */
+#define DUTY_DOUBLING_NS (10 * NS_PER_S)
 
 /* What there is to do. See sql/agenda.sql. */
 struct agenda {
@@ -44,6 +48,7 @@ struct reconciler {
         int64_t number; /* 0 between passes. */
         bool is_hurried;
         size_t phase;
+        uint64_t phase_began_ns;
         struct progress progress;
     } pass;
     struct matching matching;
@@ -57,13 +62,15 @@ static enum step_result recheck(struct check *check, struct progress *progress)
 static const struct phase {
     const char *name;
     enum step_result (*step)(struct check *check, struct progress *progress);
+    bool follows_traffic;
 } phases[] = {
-    {"findings", recheck},
-    {"wallets", balances_check_wallets},
-    {"postings", transfers_trace_records},
-    {"transfers", transfers_trace_ledger},
-    {"postings", transfers_trace_records}, /* Again, to leave the chart's check few to add up. */
-    {"chart", balances_check_chart},
+    {"findings", recheck, false},
+    {"wallets", balances_check_wallets, false},
+    {"postings", transfers_trace_records, true},
+    {"transfers", transfers_trace_ledger, true},
+    /* Again, to leave the chart's check few to add up. */
+    {"postings", transfers_trace_records, true},
+    {"chart", balances_check_chart, false},
 };
 
 static bool read_agenda(struct reconciler *reconciler, struct db *db)
@@ -179,6 +186,7 @@ static bool advance_pass(struct reconciler *reconciler, struct check *check)
     enum step_result result = phases[pass.phase].step(check, &pass.progress);
     if (result == STEP_DONE) {
         pass.phase++;
+        pass.phase_began_ns = clock_monotonic_ns();
         pass.progress.after = 0;
         pass.progress.end = 0;
     }
@@ -225,7 +233,12 @@ static bool delete_spent_lines(struct reconciler *reconciler, struct db *db)
 
 static uint32_t rest(struct reconciler *reconciler, uint64_t worked_ns)
 {
+    const struct pass *pass = &reconciler->pass;
     uint64_t duty = reconciler->money->settings->reconcile_duty_percent;
+    if (pass->number != 0 && phases[pass->phase].follows_traffic) {
+        uint64_t doublings = (clock_monotonic_ns() - pass->phase_began_ns) / DUTY_DOUBLING_NS;
+        duty = doublings < 7 && duty << doublings < 100 ? duty << doublings : 100;
+    }
     reconciler->owed_ns += worked_ns * (100 - duty) / duty;
     uint64_t rest_ms = reconciler->owed_ns / NS_PER_MS;
     reconciler->owed_ns %= NS_PER_MS;

@@ -1,4 +1,4 @@
-/* A credit leaves suspense whole. It has no wallet to lock, so its version keeps two operators
+/* All that is left of a credit leaves suspense at once. It has no wallet to lock, so its version keeps two operators
  * apart. */
 #include "base/memory.h"
 #include "money/mending/mending.h"
@@ -32,7 +32,7 @@ static bool check_item(struct desk *desk, const struct payment *payment, struct 
         return deny(denial, 404, "payment_not_found", "there is no such payment");
     }
     if (payment->state != PAYMENT_SUSPENDED || payment_is_in_flight(payment) ||
-        return_left(desk, payment) != payment->amount) {
+        return_left(desk, payment) <= 0) {
         return deny(denial, 409, "not_in_suspense",
                     "the payment is not in suspense, or is already on its way out");
     }
@@ -65,7 +65,7 @@ static void assign(struct desk *desk, struct errand *errand)
     payment->wallet = wallet;
     payment->reason = NULL;
     struct posting posting = {.payment = payment};
-    posting_add(&posting, CODE_SUSPENSE_ASSIGNED, payment->amount, LEG_SINGLE);
+    posting_add(&posting, CODE_SUSPENSE_ASSIGNED, return_left(desk, payment), LEG_SINGLE);
     posting_resolve(desk, &posting, PAYMENT_RECEIVED, NULL);
     mend_record(desk, &disposal->mend, "suspense.assign", payment);
 }

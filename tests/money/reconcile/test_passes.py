@@ -2,6 +2,7 @@
 
 import json
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -138,6 +139,19 @@ def test_an_orphan_hold_is_open_until_it_is_voided_by_anybody(books):
     books.adjust(books.only("orphan_hold"))
     assert books.reconcile() == books.reconcile(full=True) == []
     assert books.bank.balance(wallet) == ("9.00", "1.00")
+    books.bank.audit()
+
+
+def test_a_hold_that_only_the_records_have_is_sent_again(books):
+    wallet = books.bank.open_wallet("10.00")
+    planted = uuid.UUID(int=0x1A57 << 96 | 1 << 8)
+    sql = """INSERT INTO lastro.postings SELECT %s, %s, booked_at, 1,
+             ARRAY[1002 + (1 << 16), serial, -4, 20000] FROM lastro.wallets"""
+    books.database.query(sql, planted, planted)
+    books.plant_balance(wallet, "2.00", "reserved")
+    assert [each["held_difference"] for each in books.reconcile()] == ["-2.00"] * 2
+    books.adjust(books.only("missing_transfer"))
+    assert books.reconcile() == books.reconcile(full=True) == []
     books.bank.audit()
 
 

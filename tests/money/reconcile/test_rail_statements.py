@@ -122,6 +122,18 @@ def test_what_was_spent_of_such_a_credit_is_written_off_only_when_asked(books, s
     bank.audit()
 
 
+def test_what_the_rail_did_settle_of_a_credit_in_suspense_can_still_be_assigned(books, send):
+    bank = books.bank
+    wallet = bank.open_wallet()
+    lost = credit(bank, {"branch": "0001", "number": "999"}, "7.00")
+    bank.move_clock(NEXT_NOON)
+    summary(send([line_in(lost, amount="5.00")]), 3)
+    item = books.adjust(books.only("mismatched_settlement"))["original_payment_id"]
+    assigning = {"wallet_id": wallet["id"], "reason": "hers"}
+    accepted(bank.try_post(f"/v1/suspense/{item}/assign", assigning))
+    assert (bank.balance(wallet)[0], books.in_ledger(RESERVE)) == ("5.00", -5)
+
+
 def test_settlements_that_we_missed_or_imagined_are_found(books, send):
     bank = books.bank
     wallet = bank.open_wallet()

@@ -26,13 +26,15 @@ static void ask(struct desk *desk, struct errand *errand)
     desk_want(desk, DESK_WALLET_ID, disposal->wallet_id);
 }
 
-static bool check_item(struct desk *desk, const struct payment *payment, struct denial *denial)
+/* Gives how much of it is left. */
+static bool check_item(struct desk *desk, const struct payment *payment, int64_t *left,
+                       struct denial *denial)
 {
     if (payment == NULL) {
         return deny(denial, 404, "payment_not_found", "there is no such payment");
     }
-    if (payment->state != PAYMENT_SUSPENDED || payment_is_in_flight(payment) ||
-        return_left(desk, payment) <= 0) {
+    *left = return_left(desk, payment);
+    if (payment->state != PAYMENT_SUSPENDED || payment_is_in_flight(payment) || *left <= 0) {
         return deny(denial, 409, "not_in_suspense",
                     "the payment is not in suspense, or is already on its way out");
     }
@@ -57,7 +59,8 @@ static void assign(struct desk *desk, struct errand *errand)
         errand->is_repeat = true;
         return;
     }
-    if (!check_item(desk, payment, &errand->denial) ||
+    int64_t left = 0;
+    if (!check_item(desk, payment, &left, &errand->denial) ||
         !outbound_check_wallet(wallet, &errand->denial)) {
         return;
     }
@@ -65,7 +68,7 @@ static void assign(struct desk *desk, struct errand *errand)
     payment->wallet = wallet;
     payment->reason = NULL;
     struct posting posting = {.payment = payment};
-    posting_add(&posting, CODE_SUSPENSE_ASSIGNED, return_left(desk, payment), LEG_SINGLE);
+    posting_add(&posting, CODE_SUSPENSE_ASSIGNED, left, LEG_SINGLE);
     posting_resolve(desk, &posting, PAYMENT_RECEIVED, NULL);
     mend_record(desk, &disposal->mend, "suspense.assign", payment);
 }
@@ -88,8 +91,9 @@ static void give_back(struct desk *desk, struct errand *errand)
     struct disposal *disposal = disposal_of(errand);
     struct mend *mend = &disposal->mend;
     struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, disposal->payment_id);
+    int64_t left = 0;
     if (flow_find_repeat(desk, errand, mend->key, mend->digest) ||
-        !check_item(desk, original, &errand->denial)) {
+        !check_item(desk, original, &left, &errand->denial)) {
         return;
     }
     struct payment *payment =

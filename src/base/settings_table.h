@@ -17,6 +17,7 @@ enum settings_group {
     SETTINGS_CLIENT = 1 << 8, /* Commands that call a running server. They take words too. */
     SETTINGS_DEAD_LETTERS = 1 << 9,
     SETTINGS_EVENTS = 1 << 10,
+    SETTINGS_BOOKS = 1 << 12,
     SETTINGS_RECONCILE = 1 << 14,
     SETTINGS_MENDING = 1 << 15,
     SETTINGS_ADJUST = 1 << 28,
@@ -121,6 +122,10 @@ enum settings_group {
            "the share of its time that such a pass spends working") \
     NUMBER(money_deadline_ms, "MONEY_DEADLINE_MS", SETTINGS_SERVE, "1500", 1, 3600000, \
            "longest that a call on the money path may take, PostgreSQL and the ledger included") \
+    TEXT(cosif_accounts, "COSIF_ACCOUNTS", SETTINGS_SERVE, NULL, \
+         "the COSIF code of each account of the books, as wallets=CODE,reserve=CODE and so on") \
+    NUMBER(checkpoint_poll_ms, "CHECKPOINT_POLL_MS", SETTINGS_SERVE, "60000", 10, 3600000, \
+           "how often to see whether a checkpoint of the books is due") \
     TEXT(wallet_branch, "WALLET_BRANCH", SETTINGS_SERVE, "0001", "the branch of new wallets") \
     NUMBER(return_window_days, "RETURN_WINDOW_DAYS", SETTINGS_SERVE, "90", 1, 3650, \
            "how long after its settlement a Pix can be returned") \
@@ -252,7 +257,7 @@ enum settings_group {
          "the running server, as http:// or https://HOST:PORT; without it, HTTP_ADDR") \
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
     TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
-    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING, NULL, \
+    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING | SETTINGS_BOOKS, NULL, \
          "why it is done, for the record; for dead letters, only those with this reason code") \
     TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
     NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "100", 1, 1000, "items in a page") \
@@ -263,8 +268,11 @@ enum settings_group {
     SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
     TEXT(note, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_PARTICIPANTS, NULL, \
          "why it is done, for the record") \
-    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS | SETTINGS_RECONCILE | SETTINGS_MENDING, \
+    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS | SETTINGS_RECONCILE | SETTINGS_MENDING | \
+           SETTINGS_BOOKS, \
            "say what would change, and change nothing") \
+    TEXT(from, NULL, SETTINGS_BOOKS, NULL, "the first day of a statement") \
+    TEXT(to, NULL, SETTINGS_BOOKS, NULL, "its last day") \
     NUMBER(from_position, NULL, SETTINGS_EVENTS, "0", 0, INT64_MAX, "the first event to replay") \
     \
     SWITCH(full, NULL, SETTINGS_RECONCILE, "trace every transfer again, not only the new ones") \

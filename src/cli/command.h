@@ -25,6 +25,7 @@ struct command {
 extern const struct command adjust_command, reserve_command, stuck_command, suspense_command;
 extern const struct command bench_command;
 extern const struct command reconcile_command;
+extern const struct command books_command;
 extern const struct command dead_letters_command;
 extern const struct command doctor_command;
 extern const struct command events_command;

@@ -15,6 +15,7 @@
 #include "events/jetstream.h"
 #include "events/relay.h"
 #include "money/binding.h"
+#include "money/books/checkpoints.h"
 #include "money/credit.h"
 #include "money/executor.h"
 #include "money/ids.h"
@@ -42,6 +43,7 @@ struct serve {
     struct executor *executor;
     struct db_task *recovery;
     struct reconciler *reconciler;
+    struct db_task *checkpoints;
 };
 
 static bool check_url(const char *name, const char *url, struct error *error)
@@ -165,6 +167,7 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
     event_relay_start(serve->relay);
     serve->money.relay = serve->relay;
     serve->executor = executor_start(serve->url, &serve->money);
+    serve->checkpoints = checkpoints_start(serve->url, &serve->money);
     serve->recovery = recovery_start(serve->url, &serve->money);
     serve->reconciler = reconciler_start(serve->url, &serve->money);
     money_routes_add_all(serve->routes, &serve->money);
@@ -182,6 +185,7 @@ static void stop(struct serve *serve)
         bridge_close(
             serve->money.bridge); /* First, so that no task is left waiting for the loop. */
         executor_stop(serve->executor);
+        db_task_destroy(serve->checkpoints);
         db_task_destroy(serve->recovery);
         reconciler_destroy(serve->reconciler);
     }

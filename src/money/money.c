@@ -6,6 +6,7 @@
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
 #include "brazil/identity.h"
+#include "money/books/cosif.h"
 
 static bool check_ispb(const char *text, struct error *error)
 {
@@ -91,7 +92,8 @@ bool money_configure(struct money *money, const struct settings *settings, struc
            read_schedule_times(money, settings, error) &&
            (amount_parse(settings->night_limit, &money->night_limit) ||
             error_set(error, "NIGHT_LIMIT must be reais with two decimals, such as 1000.00")) &&
-           set_clock(money, settings->sandbox_clock, error);
+           set_clock(money, settings->sandbox_clock, error) &&
+           cosif_check(settings->cosif_accounts, error);
 }
 
 uint64_t money_now_ns(const struct money *money)

@@ -45,7 +45,7 @@ def test_a_payment_is_found_by_its_id_or_the_rails(bank):
 
 
 def test_states_are_listed_across_wallets_and_a_page_sifts_only_so_much(start_bank):
-    bank = start_bank()
+    bank = start_bank(RECONCILE_INTERVAL_MS=0)
     wallet = bank.open_wallet("100.00")
     stuck = bank.pay(wallet, "1.00", "ted")
     bank.judge(bank.pay(wallet, "2.00"), "rejected")

@@ -44,7 +44,7 @@ def test_csv_keeps_text_as_text_and_its_pages_make_the_same_file(bank):
 
 
 def test_a_period_is_in_sao_paulos_days_and_a_long_file_is_refused_not_cut(start_bank):
-    bank = start_bank()
+    bank = start_bank(RECONCILE_INTERVAL_MS=0)
     wallet = bank.open_wallet("1.00")
     for now, amount in [("2027-03-02T02:30:00Z", "2.00"), ("2027-03-02T03:00:00Z", "4.00")]:
         bank.move_clock(now)

@@ -7,6 +7,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     brcode_routes_add(&all);
     key_lookup_routes_add(&all);
     participant_list_routes_add(&all);
+    book_routes_add(&all);
     escrow_routes_add(&all);
     directory_routes_add(&all);
     history_routes_add(&all);

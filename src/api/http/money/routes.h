@@ -16,6 +16,7 @@ void calendar_routes_add(const struct money_routes *routes);
 void brcode_routes_add(const struct money_routes *routes);
 void key_lookup_routes_add(const struct money_routes *routes);
 void participant_list_routes_add(const struct money_routes *routes);
+void book_routes_add(const struct money_routes *routes);
 void escrow_routes_add(const struct money_routes *routes);
 void directory_routes_add(const struct money_routes *routes);
 void history_routes_add(const struct money_routes *routes);

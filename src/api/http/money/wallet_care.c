@@ -2,6 +2,7 @@
  * participants that wallets belong to. */
 #include "api/http/money/lists.h"
 #include "base/memory.h"
+#include "money/wallets/audit.h"
 #include "money/wallets/lifecycle.h"
 #include "money/wallets/participants.h"
 #include "money/wallets/search.h"
@@ -70,6 +71,14 @@ static void show_balance(struct db *db, struct worker_call *call)
     money_answer_object(call, statement_balance_at(db, money_path_id(call), &query), &denial);
 }
 
+static void audit(struct db *db, struct worker_call *call)
+{
+    struct denial denial;
+    struct fields query = {call->parameters, "", &denial};
+    money_answer_object(call, wallet_audit(money_of(call), db, money_path_id(call), &query),
+                        &denial);
+}
+
 static void list_participants(struct db *db, struct worker_call *call)
 {
     money_list(db, call, own_participant_list);
@@ -99,6 +108,7 @@ void wallet_care_routes_add(const struct money_routes *routes)
     money_reading_add(routes, "/v1/wallets", WALLET_SEARCH_QUERY, search);
     money_reading_add(routes, "/v1/wallets/{id}/statement", STATEMENT_QUERY, show_statement);
     money_reading_add(routes, "/v1/wallets/{id}/balance", "at", show_balance);
+    money_reading_add(routes, "/v1/wallets/{id}/audit", "full", audit);
     money_reading_add(routes, "/v1/own-participants", NULL, list_participants);
     money_route_add(routes, (struct worker_route){"PUT", "/v1/own-participants/{ispb}", SCOPE_ADMIN,
                                                   .handle = put_participant});

@@ -1,0 +1,15 @@
+-- The index gives the order up to ties, which are one batch's postings. OFFSET 0 keeps the rest to
+-- look-ups for the page alone.
+SELECT posting.id, booked_at, ledger_timestamp, legs, payment, rail_id, inbound, began_at, settled_at,
+       wallet, wallet_id, other_wallet_id
+FROM (SELECT * FROM lastro.postings
+      WHERE booked_at >= $1 AND booked_at < $2
+        AND ($5 IS NULL OR ((booked_at, ledger_timestamp, id) > ($3, $4, $5)) IS TRUE)
+      ORDER BY booked_at, ledger_timestamp, id LIMIT $6) AS posting
+LEFT JOIN LATERAL (
+    SELECT rail_id, inbound, wallet, wallet_id, other_wallet_id,
+           coalesce(past_times[array_position(past_states, 'pending')], created_at) AS began_at,
+           CASE WHEN strpos(details, '"settled_at"') > 0 THEN details::json ->> 'settled_at' END
+               AS settled_at
+    FROM lastro.shown_payments WHERE id = payment OFFSET 0) AS its ON true
+ORDER BY booked_at, ledger_timestamp, posting.id

@@ -22,6 +22,9 @@ enum settings_group {
     SETTINGS_MENDING = 1 << 15,
     SETTINGS_ADJUST = 1 << 28,
     SETTINGS_SUSPENSE = 1 << 29,
+    SETTINGS_IMPORT = 1 << 16,
+    SETTINGS_RESTORE = 1 << 17,
+    SETTINGS_REBUILD = 1 << 23,
     SETTINGS_PARTICIPANTS = 1 << 19,
 };
 
@@ -40,7 +43,7 @@ enum settings_group {
          "a libtb_client.so to load instead of the bundled one") \
     NUMBER(connect_timeout_ms, "CONNECT_TIMEOUT_MS", SETTINGS_CLUSTER, "10000", 1, 3600000, \
            "how long to wait for the ledger's first answer") \
-    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS | SETTINGS_CLIENT, NULL, \
+    TEXT(data, "LASTRO_DATA", SETTINGS_SERVER | SETTINGS_HOLDS | SETTINGS_CLIENT | SETTINGS_REBUILD, NULL, \
          "directory of the embedded ledger, the generated token and a private PostgreSQL") \
     \
     TEXT(grpc_addr, "GRPC_ADDR", SETTINGS_SERVER, "127.0.0.1:50051", \
@@ -99,7 +102,7 @@ enum settings_group {
            2, 10000000, "open holds that the scan keeps in memory, at about 200 bytes each") \
     \
     TEXT(ispb, "LASTRO_ISPB", SETTINGS_SERVE, NULL, "your institution's ISPB") \
-    TEXT(database_url, "DATABASE_URL", SETTINGS_SERVE, NULL, \
+    TEXT(database_url, "DATABASE_URL", SETTINGS_SERVE | SETTINGS_REBUILD, NULL, \
          "PostgreSQL, as postgres://USER:PASSWORD@HOST/DATABASE; without it, --data runs one") \
     TEXT(database_listen_url, "DATABASE_LISTEN_URL", SETTINGS_SERVE, NULL, \
          "the same database, not through a pooler, for one connection that listens") \
@@ -109,9 +112,9 @@ enum settings_group {
            "jobs of one kind that may wait for a worker before new ones are refused") \
     NUMBER(database_deadline_ms, "DATABASE_DEADLINE_MS", SETTINGS_SERVE, "5000", 1, 3600000, \
            "longest that a call may wait for a worker and the database") \
-    NUMBER(database_start_timeout_ms, "DATABASE_START_TIMEOUT_MS", SETTINGS_SERVE, "60000", 1, \
+    NUMBER(database_start_timeout_ms, "DATABASE_START_TIMEOUT_MS", SETTINGS_SERVE | SETTINGS_REBUILD, "60000", 1, \
            3600000, "how long to wait for the database at start-up") \
-    TEXT(postgres_bin_dir, "POSTGRES_BIN_DIR", SETTINGS_SERVE, NULL, \
+    TEXT(postgres_bin_dir, "POSTGRES_BIN_DIR", SETTINGS_SERVE | SETTINGS_REBUILD, NULL, \
          "folder of initdb and postgres for the private database, if not Debian's") \
     \
     NUMBER(money_ledger, "MONEY_LEDGER", SETTINGS_SERVE, "986", 1, 4294967295, \
@@ -257,7 +260,8 @@ enum settings_group {
          "the running server, as http:// or https://HOST:PORT; without it, HTTP_ADDR") \
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
     TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
-    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING | SETTINGS_BOOKS, NULL, \
+    TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING | SETTINGS_BOOKS | \
+         SETTINGS_IMPORT | SETTINGS_RESTORE, NULL, \
          "why it is done, for the record; for dead letters, only those with this reason code") \
     TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
     NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "100", 1, 1000, "items in a page") \
@@ -268,8 +272,12 @@ enum settings_group {
     SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
     TEXT(note, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_PARTICIPANTS, NULL, \
          "why it is done, for the record") \
-    SWITCH(dry_run, NULL, SETTINGS_PARTICIPANTS | SETTINGS_RECONCILE | SETTINGS_MENDING | \
-           SETTINGS_BOOKS, \
+    TEXT(cut_over, NULL, SETTINGS_IMPORT, NULL, \
+         "the instant as of which existing ledger accounts are adopted") \
+    TEXT(through, NULL, SETTINGS_RESTORE, NULL, "adopt up to this timestamp, which show prints") \
+    TEXT(skip, NULL, SETTINGS_RESTORE, NULL, "leave the chain with this id out of the records") \
+    SWITCH(dry_run, NULL, SETTINGS_IMPORT | SETTINGS_RESTORE | SETTINGS_REBUILD | \
+           SETTINGS_PARTICIPANTS | SETTINGS_RECONCILE | SETTINGS_MENDING | SETTINGS_BOOKS, \
            "say what would change, and change nothing") \
     TEXT(from, NULL, SETTINGS_BOOKS, NULL, "the first day of a statement") \
     TEXT(to, NULL, SETTINGS_BOOKS, NULL, "its last day") \

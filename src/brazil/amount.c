@@ -34,6 +34,11 @@ bool amount_from_centavos(struct centavos centavos, int64_t *units)
     return true;
 }
 
+struct centavos amount_to_centavos(int64_t units)
+{
+    return (struct centavos){units / UNITS_PER_CENTAVO};
+}
+
 size_t amount_format(int64_t units, char text[static AMOUNT_TEXT_BYTES])
 {
     uint64_t magnitude = units < 0 ? -(uint64_t)units : (uint64_t)units;

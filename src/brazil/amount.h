@@ -23,6 +23,9 @@ bool amount_parse(const char *text, int64_t *units);
 /* False if negative or above the maximum. */
 bool amount_from_centavos(struct centavos centavos, int64_t *units);
 
+/* Drops any fraction of a centavo. */
+struct centavos amount_to_centavos(int64_t units);
+
 /* Writes reais with two decimals, or four if a fraction of a centavo is left, after a minus sign if
  * need be. Takes any value, and returns the length. */
 size_t amount_format(int64_t units, char text[static AMOUNT_TEXT_BYTES]);

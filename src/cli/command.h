@@ -31,5 +31,8 @@ extern const struct command doctor_command;
 extern const struct command events_command;
 extern const struct command gateway_command;
 extern const struct command participants_command;
+extern const struct command rebuild_command;
+extern const struct command restore_command;
 extern const struct command serve_command;
+extern const struct command wallets_command;
 extern const struct command holds_command;

@@ -19,7 +19,8 @@ static const struct command *const commands[] = {
     &gateway_command,   &serve_command,        &bench_command,    &doctor_command,
     &holds_command,     &dead_letters_command, &events_command,   &participants_command,
     &reconcile_command, &adjust_command,       &suspense_command, &reserve_command,
-    &stuck_command,     &books_command,
+    &stuck_command,     &books_command,        &wallets_command,  &restore_command,
+    &rebuild_command,
 };
 
 static void print_commands(FILE *out)

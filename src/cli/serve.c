@@ -6,9 +6,8 @@
 #include "api/http/webhooks.h"
 #include "base/clock.h"
 #include "cli/command.h"
+#include "cli/database.h"
 #include "cli/service.h"
-#include "db/migrate.h"
-#include "db/private.h"
 #include "events/broker.h"
 #include "events/consumer.h"
 #include "events/echo.h"
@@ -28,7 +27,7 @@
 
 struct serve {
     struct service service;
-    struct private_postgres *postgres;
+    struct database database;
     const char *url;
     struct db_pool *pool;
     struct worker_routes *routes;
@@ -46,20 +45,9 @@ struct serve {
     struct db_task *checkpoints;
 };
 
-static bool check_url(const char *name, const char *url, struct error *error)
-{
-    return url == NULL || db_check_url(url, error) ||
-           error_set(error, "%s: %s", name, error->message);
-}
-
 static bool check_settings(const struct settings *settings, struct error *error)
 {
-    if (settings->database_url == NULL && settings->data == NULL) {
-        return error_set(error, "no database: set DATABASE_URL, or give --data DIR for a private "
-                                "PostgreSQL");
-    }
-    return check_url("DATABASE_URL", settings->database_url, error) &&
-           check_url("DATABASE_LISTEN_URL", settings->database_listen_url, error) &&
+    return database_check(settings, error) &&
            (settings->nats_url == NULL || broker_check(settings, error));
 }
 
@@ -72,19 +60,10 @@ static bool pause_unless_stopped(void *context, uint64_t duration_ms)
 
 static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
 {
-    struct db_patience patience = {settings->database_start_timeout_ms, pause_unless_stopped,
-                                   &serve->service, settings->database_url == NULL};
-    if (settings->database_url != NULL) {
-        serve->url = settings->database_url;
-        return db_migrate(serve->url, &patience, error);
-    }
-    serve->postgres = private_postgres_start(settings->data, settings->postgres_bin_dir, error);
-    if (serve->postgres == NULL) {
-        return false;
-    }
-    serve->url = private_postgres_url(serve->postgres);
-    return db_migrate(serve->url, &patience, error) ||
-           error_set(error, "%s; see %s/postgres.log", error->message, settings->data);
+    bool opened =
+        database_open(&serve->database, settings, pause_unless_stopped, &serve->service, error);
+    serve->url = serve->database.url;
+    return opened;
 }
 
 static bool bind_to_ledger(struct serve *serve, const struct settings *settings,
@@ -204,7 +183,7 @@ static void stop(struct serve *serve)
     public_api_release(&serve->public);
     worker_routes_destroy(serve->routes);
     broker_finish();
-    private_postgres_stop(serve->postgres);
+    database_close(&serve->database);
 }
 
 static enum exit_code run(const struct settings *settings, struct error *error)

@@ -67,19 +67,18 @@ static bool make_directory(const char *path, struct error *error)
     return true;
 }
 
-static bool open_ledger(struct service *service, struct error *error)
+struct ledger *service_open_ledger(const struct settings *settings, struct error *error)
 {
-    const struct settings *settings = service->settings;
     if (settings->tb_addresses == NULL && settings->data == NULL) {
-        return error_set(error, "no ledger: set TB_ADDRESSES to a TigerBeetle cluster, or give "
-                                "--data DIR for the embedded ledger");
+        error_set(error, "no ledger: set TB_ADDRESSES to a TigerBeetle cluster, or give "
+                         "--data DIR for the embedded ledger");
+        return NULL;
     }
     if (settings->data != NULL && !make_directory(settings->data, error)) {
-        return false;
+        return NULL;
     }
-    service->ledger = settings->tb_addresses != NULL ? cluster_open(settings, error)
-                                                     : embedded_open(settings->data, error);
-    return service->ledger != NULL;
+    return settings->tb_addresses != NULL ? cluster_open(settings, error)
+                                          : embedded_open(settings->data, error);
 }
 
 static bool load_credentials(struct service *service, struct error *error)
@@ -146,7 +145,8 @@ bool service_open(struct service *service, const struct settings *settings, stru
         service->signals[i].data = service;
         uv_signal_start(&service->signals[i], on_signal, numbers[i]);
     }
-    if (!open_ledger(service, error) || !load_credentials(service, error) ||
+    service->ledger = service_open_ledger(settings, error);
+    if (service->ledger == NULL || !load_credentials(service, error) ||
         !prepare_public(service, error)) {
         return false;
     }

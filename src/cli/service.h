@@ -41,6 +41,9 @@ struct service {
 
 struct gateway_limits service_limits(const struct settings *settings);
 
+/* The cluster or the embedded ledger, as the settings say, or NULL. The caller closes it. */
+struct ledger *service_open_ledger(const struct settings *settings, struct error *error);
+
 /* Prepares all but the listeners, so that a command can add its own routes. Call service_close()
  * afterwards, even on failure. */
 bool service_open(struct service *service, const struct settings *settings, struct error *error);

@@ -17,3 +17,11 @@ void action_record(struct db_transaction *transaction, const struct action *acti
         DB_TIME(now_ns), DB_TEXT(action->who), DB_TEXT(name), DB_TEXT(subject),
         DB_TEXT(action->why));
 }
+
+bool action_commit(struct db *db, const struct action *action, uint64_t now_ns, const char *name,
+                   const char *subject, struct denial *denial)
+{
+    struct db_transaction *transaction = db_begin(db);
+    action_record(transaction, action, now_ns, name, subject);
+    return db_commit(transaction) || deny_for_database(denial, db);
+}

@@ -11,6 +11,10 @@ struct action {
 /* From the request's "reason", which must be given. */
 bool action_read(struct action *action, const struct fields *fields, const char *principal);
 
+/* On its own, ahead of an effect that takes several transactions. */
+bool action_commit(struct db *db, const struct action *action, uint64_t now_ns, const char *name,
+                   const char *subject, struct denial *denial);
+
 /* `name` is such as "wallet.block". `subject`, such as the wallet's id, may be NULL. */
 void action_record(struct db_transaction *transaction, const struct action *action, uint64_t now_ns,
                    const char *name, const char *subject);

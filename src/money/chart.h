@@ -91,6 +91,8 @@
     X(FUNDING, 9002, RESERVE, TREASURY, "Funding of the reserve") \
     X(DEFUNDING, 9003, TREASURY, RESERVE, "Defunding of the reserve") \
     X(ADJUSTMENT, 9116, SINK, WALLET, "Adjustment") /* Or any account and the sink, either way. */ \
+    X(OPENING_BALANCE, 9101, RESERVE, WALLET, "Opening balance") \
+    X(ADOPTED_BALANCE, 9102, RESERVE, WALLET, "Balance at the cut-over") \
     \
     X(MIRROR_IN, 6001, MIRROR, MIRROR_CONTRA, "Mirror of money received") \
     X(MIRROR_OUT, 6002, MIRROR_CONTRA, MIRROR, "Mirror of money sent")

@@ -7,6 +7,7 @@
 #include "money/fields.h"
 #include "money/ids.h"
 #include "money/posting.h"
+#include "money/restore/adoption.h"
 #include "money/returns.h"
 
 enum { CONTROL_NUMBER_LENGTH_MAX = 35, ECHOED_BYTES_MAX = 560 };
@@ -287,6 +288,12 @@ static void decide(struct desk *desk, struct errand *errand)
     errand->payment = desk_payment(desk, DESK_PAYMENT_ID, credit->id);
     errand->is_repeat = errand->payment != NULL;
     if (errand->is_repeat) {
+        if (adoption_is_bare(errand->payment) && errand->payment->amount == credit->amount) {
+            adoption_complete(desk, errand->payment, credit->message->id, credit->digest);
+            if (!credit->is_return) {
+                desk_add_details(desk, errand->payment, describe(credit));
+            }
+        }
         return;
     }
     struct payment *payment = desk_draft(desk, credit->id, credit->kind, credit->amount);

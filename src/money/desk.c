@@ -199,8 +199,14 @@ void desk_keep(struct desk *desk, struct payment *payment)
 void desk_move(struct desk *desk, struct payment *payment, enum payment_state state)
 {
     ASSERT(payment_may_move(payment->state, state));
-    bool is_news = state != PAYMENT_PENDING ||
-                   (payment->state != PAYMENT_NEW && payment->state != PAYMENT_SCHEDULED);
+    desk_place(desk, payment, state);
+}
+
+void desk_place(struct desk *desk, struct payment *payment, enum payment_state state)
+{
+    bool is_news = payment->kind != PAYMENT_OPENING &&
+                   (state != PAYMENT_PENDING ||
+                    (payment->state != PAYMENT_NEW && payment->state != PAYMENT_SCHEDULED));
     payment->state = state;
     payment->changed_ns = desk->now_ns;
     payment->attempts = 0;

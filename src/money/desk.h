@@ -92,6 +92,9 @@ void desk_keep(struct desk *desk, struct payment *payment);
  * that starts out `pending`, or was `scheduled`, is announced when the ledger has answered. */
 void desk_move(struct desk *desk, struct payment *payment, enum payment_state state);
 
+/* The same from any state, for records that have missed what the ledger shows. */
+void desk_place(struct desk *desk, struct payment *payment, enum payment_state state);
+
 /* Replaces its details with this object, or adds these members to them. Neither keeps it. Both
  * take the reference. */
 void desk_set_details(struct desk *desk, struct payment *payment, json_t *details);

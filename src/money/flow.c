@@ -102,6 +102,18 @@ void flow_run(struct workplace *workplace, const struct flow *flow, struct erran
     }
 }
 
+bool flow_all_passed(struct errand **errands, uint32_t count, int least_status,
+                     struct denial *denial)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (errands[i]->denial.code != NULL && errands[i]->denial.status >= least_status) {
+            *denial = errands[i]->denial;
+            return false;
+        }
+    }
+    return true;
+}
+
 bool flow_fail_message(struct inbox_message *message, const struct errand *errand)
 {
     return inbox_fail(message, errand->denial.code, "%s", errand->denial.detail);

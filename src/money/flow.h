@@ -58,6 +58,10 @@ void flow_transact(struct workplace *workplace, const struct flow *flow, struct 
 void flow_run(struct workplace *workplace, const struct flow *flow, struct errand **errands,
               uint32_t count);
 
+/* False, with the first such denial, if any errand has one whose status is at least this. */
+bool flow_all_passed(struct errand **errands, uint32_t count, int least_status,
+                     struct denial *denial);
+
 /* For an inbox handler's `apply`, where each message's `state` is an errand. A denial's code must
  * be in the catalogue. A message whose payment is still in flight is tried again. */
 bool flow_apply_messages(const struct money *money, const struct flow *flow,

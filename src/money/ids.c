@@ -66,9 +66,20 @@ u128 id_hash(const char *scope, const char *name)
     return hash_parts(scope, strlen(scope) + 1, name) | 1;
 }
 
+u128 id_restore(u128 low_bits)
+{
+    return (u128)MARK << MARK_SHIFT | (low_bits & LOW_BITS(MARK_SHIFT));
+}
+
 u128 id_of_ledger_account(u128 wallet_id)
 {
-    return (u128)MARK << MARK_SHIFT | (wallet_id & LOW_BITS(MARK_SHIFT));
+    return id_restore(wallet_id);
+}
+
+u128 id_of_opening_balance(u128 wallet_id)
+{
+    return assemble(0,
+                    (wallet_id & LOW_BITS(MARK_SHIFT)) >> (MARK_SHIFT - MINUTE_SHIFT + SLOT_BITS));
 }
 
 /* Several databases may share a cluster, each on its own ledger. */

@@ -33,6 +33,12 @@ u128 id_hash(const char *scope, const char *name);
 /* The id of a wallet's ledger account, unless it was adopted. */
 u128 id_of_ledger_account(u128 wallet_id);
 
+/* The payment that brings an imported wallet's balance. It is in the order of the wallet's id. */
+u128 id_of_opening_balance(u128 wallet_id);
+
+/* The id that has these low 96 bits. */
+u128 id_restore(u128 low_bits);
+
 /* The ledger's id for an account of the chart, and back: 0 if it is none of them. */
 u128 id_of_chart_account(uint32_t ledger, int64_t account);
 int64_t id_to_chart_account(uint32_t ledger, u128 id);

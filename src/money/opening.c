@@ -48,23 +48,78 @@ bool opening_read(struct opening *opening, const struct money *money, const json
            fields_boolean(&fields, "verified", &opening->verified);
 }
 
+static struct wallet *draft(const struct money *money, struct arena *arena,
+                            const struct opening *opening, unsigned try)
+{
+    const struct settings *settings = money->settings;
+    char *number = arena_allocate(arena, U128_TEXT_BYTES);
+    u128_format(NUMBER_FIRST + (opening->id >> (8 * try + 1)) % NUMBER_COUNT, number);
+    struct wallet *wallet = arena_allocate(arena, sizeof *wallet);
+    *wallet = (struct wallet){
+        .id = opening->id,
+        .ledger_account = id_of_ledger_account(opening->id),
+        .account = id_of_account(settings->wallet_branch, number),
+        .digest = opening->digest,
+        .verified = opening->verified,
+        .ispb = opening->ispb[0] != '\0' ? opening->ispb : settings->ispb,
+        .branch = settings->wallet_branch,
+        .number = number,
+        .name = opening->name,
+        .tax_id = opening->tax_id,
+    };
+    wallet->state = opening_is_nameless(wallet) ? WALLET_BLOCKED : WALLET_ACTIVE;
+    return wallet;
+}
+
+void opening_name(struct desk *desk, struct wallet *wallet, const struct wallet *named)
+{
+    wallet->account = named->account;
+    wallet->digest = named->digest;
+    wallet->verified = named->verified;
+    wallet->state = wallet->state == WALLET_CLOSED ? WALLET_CLOSED : named->state;
+    wallet->ispb = named->ispb;
+    wallet->branch = named->branch;
+    wallet->number = named->number;
+    wallet->name = named->name;
+    wallet->tax_id = named->tax_id;
+    wallet->is_changed = true;
+    DB_QUEUE(desk->transaction, NULL,
+             "UPDATE lastro.wallets SET (account, digest, ispb, branch, number, name, tax_id) = "
+             "($2, $3, $4, $5, $6, $7, $8) WHERE serial = $1",
+             DB_INTEGER(wallet->serial), DB_ID(wallet->account), DB_ID(wallet->digest),
+             DB_TEXT(wallet->ispb), DB_TEXT(wallet->branch), DB_TEXT(wallet->number),
+             DB_TEXT(wallet->name), DB_TEXT(wallet->tax_id));
+}
+
 static void ask(struct desk *desk, struct errand *errand)
 {
     opening_of(errand)->wallet = NULL;
     desk_want(desk, DESK_WALLET_ID, opening_of(errand)->id);
 }
 
+static void name_again(struct desk *desk, const struct opening *opening)
+{
+    struct wallet *named = draft(desk->money, desk->arena, opening, 0);
+    named->account = opening->wallet->account;
+    named->branch = opening->wallet->branch;
+    named->number = opening->wallet->number;
+    opening_name(desk, opening->wallet, named);
+    desk_announce_wallet(desk, opening->wallet, "wallet.opened");
+}
+
 static void check(struct desk *desk, struct errand *errand)
 {
     struct opening *opening = opening_of(errand);
     opening->wallet = desk_wallet(desk, DESK_WALLET_ID, opening->id);
-    errand->is_repeat = opening->wallet != NULL;
-    if (errand->is_repeat && opening->wallet->digest != opening->digest) {
+    errand->is_repeat = opening->wallet != NULL && !opening_is_nameless(opening->wallet);
+    if (errand->is_repeat && opening->digest != 0 && opening->wallet->digest != opening->digest) {
         deny_for_conflict(&errand->denial);
     } else if (!errand->is_repeat && opening->ispb[0] != '\0' &&
                !routing_is_ours(desk, opening->ispb)) {
         deny(&errand->denial, 422, "unknown_participant", "%s is not a registered participant",
              opening->ispb);
+    } else if (!errand->is_repeat && opening->wallet != NULL && opening->digest != 0) {
+        name_again(desk, opening);
     }
 }
 
@@ -80,21 +135,26 @@ static uint32_t gather_unopened(struct errand **errands, uint32_t count)
     return unopened;
 }
 
-static void create_accounts(struct workplace *workplace, struct errand **errands, uint32_t count)
+struct ledger_account opening_account(uint32_t ledger, const struct wallet *wallet)
+{
+    return (struct ledger_account){.id = wallet->ledger_account,
+                                   .user_data_128 = wallet->id,
+                                   .ledger = ledger,
+                                   .code = WALLET_ACCOUNT_CODE,
+                                   .flags = ACCOUNT_DEBITS_MUST_NOT_EXCEED_CREDITS};
+}
+
+void opening_create_accounts(struct workplace *workplace, const struct wallet *const *wallets,
+                             struct errand **errands, uint32_t count)
 {
     struct arena *arena = &workplace->arena;
     struct ledger_account *accounts = arena_allocate(arena, count * sizeof *accounts);
     struct gateway_create_result *results = arena_allocate(arena, count * sizeof *results);
     for (uint32_t i = 0; i < count; i++) {
-        u128 id = opening_of(errands[i])->id;
-        accounts[i] = (struct ledger_account){.id = id_of_ledger_account(id),
-                                              .user_data_128 = id,
-                                              .ledger = workplace->money->ledger,
-                                              .code = WALLET_ACCOUNT_CODE,
-                                              .flags = ACCOUNT_DEBITS_MUST_NOT_EXCEED_CREDITS};
+        accounts[i] = opening_account(workplace->money->ledger, wallets[i]);
     }
     bridge_create(workplace->money->bridge, LEDGER_CREATE_ACCOUNTS, accounts, count, results,
-                  money_terms(workplace->db));
+                  (struct bridge_terms){db_deadline_ns(workplace->db), workplace->bulk});
     for (uint32_t i = 0; i < count; i++) {
         if (results[i].outcome == GATEWAY_UNKNOWN) {
             deny_for_ledger(&errands[i]->denial);
@@ -105,41 +165,50 @@ static void create_accounts(struct workplace *workplace, struct errand **errands
     }
 }
 
-static void make_number(u128 id, unsigned try, char number[static U128_TEXT_BYTES])
-{
-    u128_format(NUMBER_FIRST + (id >> (8 * try + 1)) % NUMBER_COUNT, number);
-}
+#define INSERT_WALLETS                                                                             \
+    "lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
 
-static void insert(struct desk *desk, struct errand **errands, uint32_t count, unsigned try,
-                   struct db_rows *stored)
+void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
+                    struct db_rows *stored)
 {
-    const struct settings *settings = desk->money->settings;
     struct {
-        struct db_array ids, ledger_accounts, accounts, digests, verified;
-        struct db_array ispbs, branches, numbers, names, tax_ids;
+        struct db_array ids, ledger_accounts, accounts, cut_overs, digests, verified;
+        struct db_array states, ispbs, branches, numbers, names, tax_ids;
     } of = {0};
     for (uint32_t i = 0; i < count; i++) {
-        const struct opening *opening = opening_of(errands[i]);
-        char number[U128_TEXT_BYTES];
-        make_number(opening->id, try, number);
-        db_array_add_id(&of.ids, opening->id);
-        db_array_add_id(&of.ledger_accounts, id_of_ledger_account(opening->id));
-        db_array_add_id(&of.accounts, id_of_account(settings->wallet_branch, number));
-        db_array_add_id(&of.digests, opening->digest);
-        db_array_add_boolean(&of.verified, opening->verified);
-        db_array_add_text(&of.ispbs, opening->ispb[0] != '\0' ? opening->ispb : settings->ispb);
-        db_array_add_text(&of.branches, settings->wallet_branch);
-        db_array_add_text(&of.numbers, number);
-        db_array_add_text(&of.names, opening->name);
-        db_array_add_text(&of.tax_ids, opening->tax_id);
+        const struct wallet *wallet = wallets[i];
+        db_array_add_id(&of.ids, wallet->id);
+        db_array_add_id(&of.ledger_accounts, wallet->ledger_account);
+        db_array_add_id(&of.accounts, wallet->account);
+        db_array_add_integer(&of.cut_overs, (int64_t)wallet->cut_over);
+        db_array_add_id(&of.digests, wallet->digest);
+        db_array_add_boolean(&of.verified, wallet->verified);
+        db_array_add_text(&of.states, wallet_state_name(wallet->state));
+        db_array_add_text(&of.ispbs, wallet->ispb);
+        db_array_add_text(&of.branches, wallet->branch);
+        db_array_add_text(&of.numbers, wallet->number);
+        db_array_add_text(&of.names, wallet->name);
+        db_array_add_text(&of.tax_ids, wallet->tax_id);
     }
-    DB_QUERY(desk->transaction, stored,
-             "SELECT * FROM lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-             DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids), DB_UUIDS(&of.ledger_accounts),
-             DB_UUIDS(&of.accounts), DB_UUIDS(&of.digests), DB_BOOLEANS(&of.verified),
-             DB_TEXTS(&of.ispbs), DB_TEXTS(&of.branches), DB_TEXTS(&of.numbers),
-             DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
+    DB_QUERY(
+        desk->transaction, stored,
+        stored != NULL ? "SELECT * FROM " INSERT_WALLETS : "SELECT count(*) FROM " INSERT_WALLETS,
+        DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids), DB_UUIDS(&of.ledger_accounts),
+        DB_UUIDS(&of.accounts), DB_INTEGERS(&of.cut_overs), DB_UUIDS(&of.digests),
+        DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states), DB_TEXTS(&of.ispbs),
+        DB_TEXTS(&of.branches), DB_TEXTS(&of.numbers), DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
     DB_RELEASE_COLUMNS(of);
+}
+
+static const struct wallet **draft_all(struct workplace *workplace, struct errand **errands,
+                                       uint32_t count, unsigned try)
+{
+    const struct wallet **wallets =
+        arena_allocate(&workplace->arena, count * sizeof(struct wallet *));
+    for (uint32_t i = 0; i < count; i++) {
+        wallets[i] = draft(workplace->money, &workplace->arena, opening_of(errands[i]), try);
+    }
+    return wallets;
 }
 
 /* One whose id or number was taken is left unopened. */
@@ -150,12 +219,14 @@ static void record(struct workplace *workplace, struct errand **errands, uint32_
     struct db_rows stored;
     struct map by_id = {0};
     desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
-    insert(&desk, errands, count, try, &stored);
+    opening_insert(&desk, draft_all(workplace, errands, count, try), count, &stored);
     for (uint32_t row = 0; row < stored.count; row++) {
         struct wallet *wallet = arena_allocate(desk.arena, sizeof *wallet);
         wallet_read(wallet, &stored, row);
         map_put(&by_id, desk.arena, wallet->id, wallet);
-        desk_announce_wallet(&desk, wallet, "wallet.opened");
+        if (!opening_is_nameless(wallet)) {
+            desk_announce_wallet(&desk, wallet, "wallet.opened");
+        }
     }
     bool committed = desk_commit(&desk);
     for (uint32_t i = 0; i < count; i++) {
@@ -178,7 +249,7 @@ void opening_run(struct workplace *workplace, struct errand **errands, uint32_t 
     for (unsigned try = 0; try < NUMBER_TRIES_MAX && count > 0; try++) {
         flow_transact(workplace, &checking, left, count);
         count = gather_unopened(left, count);
-        create_accounts(workplace, left, count);
+        opening_create_accounts(workplace, draft_all(workplace, left, count, try), left, count);
         count = gather_unopened(left, count);
         if (count > 0) {
             record(workplace, left, count, try);

@@ -28,3 +28,25 @@ bool opening_read(struct opening *opening, const struct money *money, const json
 
 /* Takes the errands of openings. */
 void opening_run(struct workplace *workplace, struct errand **errands, uint32_t count);
+
+/* A restored database may know a wallet only from its ledger account. An opening with that id, an
+ * empty name and nothing else records it, blocked, until its request or its import comes again. */
+static inline bool opening_is_nameless(const struct wallet *wallet)
+{
+    return wallet->tax_id[0] == '\0';
+}
+
+/* Gives a nameless wallet the holder, number and state of `named`. */
+void opening_name(struct desk *desk, struct wallet *wallet, const struct wallet *named);
+
+/* The steps that an import and a rebuild share. */
+
+struct ledger_account opening_account(uint32_t ledger, const struct wallet *wallet);
+
+/* Denies the errand of each wallet whose account may not exist. */
+void opening_create_accounts(struct workplace *workplace, const struct wallet *const *wallets,
+                             struct errand **errands, uint32_t count);
+
+/* Leaves out those whose id, number or ledger account is taken. `stored` may be NULL. */
+void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
+                    struct db_rows *stored);

@@ -199,6 +199,12 @@ static void decide(struct desk *desk, struct errand *errand)
 {
     const struct order *order = order_of(errand);
     if (flow_find_repeat(desk, errand, order->key, order->digest)) {
+        const struct payment *found = errand->payment;
+        if (found != NULL && found->digest == 0 &&
+            (found->wallet == NULL || found->wallet->id != order->wallet_id ||
+             (order->amount != 0 && found->amount != order->amount))) {
+            deny_for_conflict(&errand->denial); /* All that an adopted payment can be held to. */
+        }
         return;
     }
     struct payment *payment = desk_draft(desk, id_make(desk->now_ns), order->kind, order->amount);

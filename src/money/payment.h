@@ -20,6 +20,7 @@
     X(PIX, "pix") \
     X(TED, "ted") \
     X(INTERNAL, "internal") \
+    X(OPENING, "opening") \
     X(ESCROW, "escrow") \
     X(FUNDING, "funding") \
     X(ADJUSTMENT, "adjustment") \

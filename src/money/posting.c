@@ -269,11 +269,15 @@ void posting_write_transfers(uint32_t ledger, const struct payment *payment,
             .credit_account_id = ledger_id_of(ledger, payment, leg->credit),
             .amount = (u128)leg->amount,
             .pending_id = ends_hold ? payment->id | leg->hold_slot : 0,
-            /* So that a request can still be known when a restored database has forgotten it. */
-            .user_data_128 = i == 0 && leg->slot < POSTING_RESOLVING_SLOT ? payment->key : 0,
             .ledger = ledger,
             .code = leg->code,
             .flags = (uint16_t)(flags[leg->mode] | (i + 1 < count ? TRANSFER_LINKED : 0)),
         };
+    }
+    /* So that a request, and what it returns, are still known when a restore has lost them. */
+    if (count > 0 && payment->legs[0].slot < POSTING_RESOLVING_SLOT) {
+        transfers[0].user_data_128 = payment->key;
+        transfers[0].user_data_64 = (uint64_t)payment->origin;
+        transfers[0].user_data_32 = (uint32_t)(payment->origin >> 64);
     }
 }

@@ -99,6 +99,8 @@ void sequel_found_another(struct desk *desk, struct payment *payment,
     stored_chain_adopt(desk, stored, payment);
     if (payment->inbound && payment->legs[0].slot == POSTING_OPENING_SLOT) {
         payment->amount = payment->legs[0].amount;
+    }
+    if (stored_chain_opens(stored) && (state == PAYMENT_RECEIVED || state == PAYMENT_SUSPENDED)) {
         state = payment->wallet != NULL ? PAYMENT_RECEIVED : PAYMENT_SUSPENDED;
         payment->reason = payment->wallet != NULL ? NULL : "found_in_suspense";
     }

@@ -41,6 +41,11 @@ void stored_chains_fetch(const struct money *money, struct arena *arena,
     arena_release(&scratch);
 }
 
+bool stored_chain_opens(const struct stored_chain *chain)
+{
+    return (chain->first_id & ID_SLOT_MASK) < POSTING_RESOLVING_SLOT;
+}
+
 void stored_chain_want_wallets(struct desk *desk, const struct stored_chain *chain)
 {
     for (uint32_t i = 0; i < chain->count; i++) {
@@ -49,14 +54,15 @@ void stored_chain_want_wallets(struct desk *desk, const struct stored_chain *cha
     }
 }
 
-/* 0 unless the ledger's account can play the part that the chart gives it. */
+/* 0 for a wallet that is unknown, or is one too many for the payment. */
 static int64_t read_account(const struct desk *desk, u128 id, enum chart_account part,
                             struct payment *payment)
 {
-    if (part < 0) {
-        return id == id_of_chart_account(desk->money->ledger, part) ? part : 0;
+    int64_t own = id_to_chart_account(desk->money->ledger, id);
+    if (own != 0) {
+        return own;
     }
-    struct wallet **place = part == CHART_WALLET ? &payment->wallet : &payment->other_wallet;
+    struct wallet **place = part == CHART_OTHER_WALLET ? &payment->other_wallet : &payment->wallet;
     struct wallet *wallet = desk_wallet(desk, DESK_WALLET_LEDGER_ACCOUNT, id);
     if (wallet == NULL || (*place != NULL && *place != wallet)) {
         return 0;
@@ -65,8 +71,9 @@ static int64_t read_account(const struct desk *desk, u128 id, enum chart_account
     return wallet->serial;
 }
 
-static enum leg_mode read_mode(uint16_t flags)
+enum leg_mode stored_chain_mode(const struct ledger_transfer *transfer)
 {
+    uint16_t flags = transfer->flags;
     return (flags & TRANSFER_PENDING) != 0                 ? LEG_HOLD
            : (flags & TRANSFER_POST_PENDING_TRANSFER) != 0 ? LEG_POST
            : (flags & TRANSFER_VOID_PENDING_TRANSFER) != 0 ? LEG_VOID
@@ -77,7 +84,7 @@ bool stored_chain_adopt(struct desk *desk, const struct stored_chain *chain,
                         struct payment *payment)
 {
     struct payment adopted = *payment;
-    bool opens = (chain->first_id & ID_SLOT_MASK) == POSTING_OPENING_SLOT;
+    bool opens = stored_chain_opens(chain);
     if (opens) {
         adopted.wallet = adopted.other_wallet = NULL;
         adopted.fee = 0;
@@ -96,7 +103,7 @@ bool stored_chain_adopt(struct desk *desk, const struct stored_chain *chain,
             .credit = read_account(desk, transfer->credit_account_id, row.credit, &adopted),
             .amount = (int64_t)transfer->amount,
             .code = transfer->code,
-            .mode = (uint8_t)read_mode(transfer->flags),
+            .mode = (uint8_t)stored_chain_mode(transfer),
             .slot = (uint8_t)transfer->id,
             .hold_slot = (uint8_t)transfer->pending_id,
         };
@@ -104,6 +111,9 @@ bool stored_chain_adopt(struct desk *desk, const struct stored_chain *chain,
             return false;
         }
         adopted.fee += opens && leg->credit == CHART_FEES ? leg->amount : 0;
+    }
+    if (adopted.wallet != NULL && adopted.wallet == adopted.other_wallet) {
+        return false;
     }
     *payment = adopted;
     return true;

@@ -20,6 +20,11 @@ static inline u128 stored_chain_payment_id(const struct stored_chain *chain)
 void stored_chains_fetch(const struct money *money, struct arena *arena,
                          struct stored_chain **chains, uint32_t count, struct bridge_terms terms);
 
+/* Whether it is its payment's first. */
+bool stored_chain_opens(const struct stored_chain *chain);
+
+enum leg_mode stored_chain_mode(const struct ledger_transfer *transfer);
+
 void stored_chain_want_wallets(struct desk *desk, const struct stored_chain *chain);
 
 /* Gives the payment, which is not in flight, the chain's legs and the wallets and fee that they

@@ -1,7 +1,9 @@
 #include "money/verdict.h"
 
 #include "base/memory.h"
+#include "brazil/end_to_end.h"
 #include "money/outbound.h"
+#include "money/restore/adoption.h"
 
 enum { REASON_BYTES_MAX = 560 };
 
@@ -72,6 +74,21 @@ static void note_control_number(struct desk *desk, const struct verdict *verdict
     }
 }
 
+/* A Pix that was adopted from the ledger learns it here, so that a return can find it. */
+static void note_end_to_end_id(struct desk *desk, const struct verdict *verdict,
+                               struct payment *payment)
+{
+    if (payment->kind != PAYMENT_PIX || !adoption_is_bare(payment)) {
+        return;
+    }
+    const char *id = json_string_value(text_of(verdict, "end_to_end_id"));
+    char prefix = payment->origin != 0 ? END_TO_END_RETURN : END_TO_END_PAYMENT;
+    uint64_t ignored = 0;
+    if (id != NULL && end_to_end_parse(id, prefix, &ignored) && describes(verdict, payment)) {
+        adoption_complete(desk, payment, id, 0);
+    }
+}
+
 static void obey(struct desk *desk, const struct verdict *verdict, struct payment *payment)
 {
     if (verdict->leads_to == PAYMENT_SETTLED) {
@@ -95,11 +112,17 @@ static void decide(struct desk *desk, struct errand *errand)
 {
     const struct verdict *verdict = verdict_of(errand);
     struct payment *payment = desk_payment(desk, DESK_PAYMENT_ID, verdict->payment_id);
+    if (desk->halted != NULL &&
+        (payment == NULL || payment_may_move(payment->state, PAYMENT_PENDING))) {
+        deny(&errand->denial, 503, "not_finished", "the records may have lost the payment's hold");
+        return;
+    }
     if (payment == NULL || payment->inbound || payment->other_wallet != NULL ||
         (payment->kind != PAYMENT_PIX && payment->kind != PAYMENT_TED)) {
         deny(&errand->denial, 422, "unknown_payment", "no payment with this id goes to the rail");
         return;
     }
+    note_end_to_end_id(desk, verdict, payment);
     enum payment_state fate = payment_fate(payment);
     bool is_held = payment->state == PAYMENT_PROCESSING || payment->state == PAYMENT_REVIEW;
     if (payment->state == PAYMENT_PENDING) {

@@ -12,15 +12,20 @@ CREATE TABLE lastro.ledger_watch (
 );
 INSERT INTO lastro.ledger_watch DEFAULT VALUES;
 
--- Of these chains, by their first legs' ids, those that are neither booked nor in flight.
-CREATE FUNCTION lastro.forgotten_chains(ids uuid[], payment_ids uuid[])
-RETURNS SETOF uuid LANGUAGE plpgsql STABLE
+INSERT INTO lastro.reserved_event_prefixes VALUES ('opening.');
+
+CREATE INDEX wallets_nameless ON lastro.wallets (serial) WHERE tax_id = '';
+
+-- Of these chains, by their first legs' ids, those that are not booked.
+CREATE FUNCTION lastro.unbooked_chains(ids uuid[], payment_ids uuid[])
+RETURNS TABLE (first_id uuid, is_in_flight boolean) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    SELECT chain.id FROM unnest(ids, payment_ids) AS chain (id, payment)
-    WHERE (SELECT true FROM lastro.postings WHERE postings.id = chain.id) IS NULL
-        AND (SELECT next_state IS NOT NULL AND legs[1] >> 24 & 255 = get_byte(uuid_send(chain.id), 15)
-             FROM lastro.payments WHERE payments.id = chain.payment) IS NOT TRUE;
+    SELECT chain.id,
+           (SELECT next_state IS NOT NULL AND legs[1] >> 24 & 255 = get_byte(uuid_send(chain.id), 15)
+            FROM lastro.payments WHERE payments.id = chain.payment) IS TRUE
+    FROM unnest(ids, payment_ids) AS chain (id, payment)
+    WHERE (SELECT true FROM lastro.postings WHERE postings.id = chain.id) IS NULL;
 END
 $$;

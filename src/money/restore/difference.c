@@ -23,8 +23,8 @@ static void gather_chains(struct difference *page, struct ledger_transfer *trans
             continue;
         }
         if (starts_our_chain(&transfers[first])) {
-            page->chains[page->count++] =
-                (struct stored_chain){transfers[first].id, &transfers[first], i + 1 - first};
+            page->chains[page->count++] = (struct unbooked_chain){
+                {transfers[first].id, &transfers[first], i + 1 - first}, CHAIN_BOOKED};
         }
         first = i + 1;
     }
@@ -33,27 +33,34 @@ static void gather_chains(struct difference *page, struct ledger_transfer *trans
     page->through = end > 0 ? transfers[end - 1].timestamp : page->through;
 }
 
-static bool keep_forgotten(struct db *db, struct arena *arena, struct difference *page)
+static bool keep_unbooked(struct db *db, struct arena *arena, struct difference *page)
 {
     struct {
         struct db_array ids, payments;
     } of = {0};
+    struct map by_id = {0};
     for (uint32_t i = 0; i < page->count; i++) {
-        db_array_add_id(&of.ids, page->chains[i].first_id);
-        db_array_add_id(&of.payments, stored_chain_payment_id(&page->chains[i]));
+        const struct stored_chain *chain = &page->chains[i].chain;
+        db_array_add_id(&of.ids, chain->first_id);
+        db_array_add_id(&of.payments, stored_chain_payment_id(chain));
+        map_put(&by_id, arena, chain->first_id, &page->chains[i]);
     }
     struct db_rows rows;
-    bool read = DB_READ(db, &rows, "SELECT lastro.forgotten_chains($1, $2)", DB_UUIDS(&of.ids),
-                        DB_UUIDS(&of.payments));
+    bool read = DB_READ(db, &rows, "SELECT * FROM lastro.unbooked_chains($1, $2)",
+                        DB_UUIDS(&of.ids), DB_UUIDS(&of.payments));
     DB_RELEASE_COLUMNS(of);
-    struct map forgotten = {0};
     for (uint32_t row = 0; read && row < rows.count; row++) {
-        map_put(&forgotten, arena, db_id(&rows, row, 0), page);
+        struct unbooked_chain *found = map_find(&by_id, db_id(&rows, row, 0));
+        found->standing = db_boolean(&rows, row, 1) ? CHAIN_IN_FLIGHT : CHAIN_FORGOTTEN;
     }
     uint32_t kept = 0;
     for (uint32_t i = 0; i < page->count; i++) {
-        if (map_find(&forgotten, page->chains[i].first_id) != NULL) {
-            page->chains[kept++] = page->chains[i];
+        struct unbooked_chain each = page->chains[i];
+        if (each.standing == CHAIN_FORGOTTEN && page->first_forgotten == 0) {
+            page->first_forgotten = each.chain.transfers[0].timestamp;
+        }
+        if (each.standing != CHAIN_BOOKED) {
+            page->chains[kept++] = each;
         }
     }
     page->count = kept;
@@ -75,7 +82,7 @@ bool difference_read(const struct money *money, struct db *db, struct arena *are
     page->chains = arena_allocate(arena, count * sizeof *page->chains);
     page->has_more = count == filter.limit;
     gather_chains(page, transfers, count);
-    return page->count == 0 || keep_forgotten(db, arena, page) || deny_for_database(denial, db);
+    return page->count == 0 || keep_unbooked(db, arena, page) || deny_for_database(denial, db);
 }
 
 bool difference_read_newest(const struct money *money, struct db *db,

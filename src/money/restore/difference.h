@@ -7,10 +7,16 @@
 
 enum { DIFFERENCE_PAGE_TRANSFERS = 4096 };
 
+struct unbooked_chain {
+    struct stored_chain chain;
+    enum { CHAIN_BOOKED, CHAIN_IN_FLIGHT, CHAIN_FORGOTTEN } standing;
+};
+
 struct difference {
-    struct stored_chain *chains; /* In the ledger's order. */
+    struct unbooked_chain *chains; /* In the ledger's order. */
     uint32_t count;
-    uint64_t through; /* The timestamp that the page reached, never inside a chain. */
+    uint64_t first_forgotten; /* Its timestamp, or 0 if all are merely in flight. */
+    uint64_t through;         /* The timestamp that the page reached, never inside a chain. */
     bool has_more;
 };
 

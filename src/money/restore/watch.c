@@ -15,7 +15,7 @@ bool watch_read(struct db *db, struct watch_state *state, struct denial *denial)
 {
     struct db_rows rows;
     *state = (struct watch_state){0};
-    if (!DB_READ(db, &rows, sql_money_watch_state)) {
+    if (!DB_READ(db, &rows, sql_money_restore_watch_state)) {
         return deny_for_database(denial, db);
     }
     *state =
@@ -31,8 +31,8 @@ bool watch_advance(struct db *db, struct watch_state *state, uint64_t through,
         return true;
     }
     state->checked_through = through;
-    return DB_WRITE(db, NULL, sql_money_watch_advance, DB_TEXT(state->lineage), DB_INTEGER(through),
-                    DB_BOOLEAN(state->halted != NULL)) ||
+    return DB_WRITE(db, NULL, sql_money_restore_watch_advance, DB_TEXT(state->lineage),
+                    DB_INTEGER(through), DB_BOOLEAN(state->halted != NULL)) ||
            deny_for_database(denial, db);
 }
 
@@ -42,7 +42,7 @@ void watch_halt(struct desk *desk, uint64_t ledger_timestamp)
                                  "has lost commits; run lastro restore show";
     struct db_rows halted;
     uint64_t before = ledger_timestamp != 0 ? ledger_timestamp - 1 : LEDGER_TIMESTAMP_MAX;
-    if (DB_QUERY(desk->transaction, &halted, sql_money_watch_halt, DB_TEXT(reason),
+    if (DB_QUERY(desk->transaction, &halted, sql_money_restore_watch_halt, DB_TEXT(reason),
                  DB_INTEGER(before)) &&
         halted.count > 0) {
         desk_alert(desk, "books_halted", reason, NULL, NULL);
@@ -55,15 +55,15 @@ static bool check_page(const struct money *money, struct db *db, struct watch_st
     struct arena arena = {0};
     struct difference page;
     bool checked = difference_read(money, db, &arena, state->checked_through, &page, denial);
-    if (checked && page.count > 0) {
+    if (checked && page.first_forgotten != 0) {
         struct desk desk;
         desk_open(&desk, money, db, &arena);
-        watch_halt(&desk, page.chains[0].transfers[0].timestamp);
+        watch_halt(&desk, page.first_forgotten);
         checked = desk_commit(&desk) || deny_for_database(denial, db);
     } else if (checked) {
         checked = watch_advance(db, state, page.through, denial);
     }
-    *has_more = page.has_more && page.count == 0;
+    *has_more = page.has_more && page.first_forgotten == 0;
     arena_release(&arena);
     return checked;
 }
@@ -79,7 +79,8 @@ bool watch_check(const struct money *money, struct db *db, struct denial *denial
             return false;
         }
     }
-    return state.is_checked || DB_WRITE(db, NULL, sql_money_watch_accept, DB_TEXT(state.lineage)) ||
+    return state.is_checked ||
+           DB_WRITE(db, NULL, sql_money_restore_watch_accept, DB_TEXT(state.lineage)) ||
            deny_for_database(denial, db);
 }
 

@@ -5,6 +5,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     const struct money_routes all = {routes, money};
     calendar_routes_add(&all);
     brcode_routes_add(&all);
+    import_routes_add(&all);
     key_lookup_routes_add(&all);
     participant_list_routes_add(&all);
     book_routes_add(&all);
@@ -16,6 +17,7 @@ void money_routes_add_all(struct worker_routes *routes, struct money *money)
     reconciliation_routes_add(&all);
     block_routes_add(&all);
     limit_routes_add(&all);
+    restore_routes_add(&all);
     return_routes_add(&all);
     sandbox_routes_add(&all);
     wallet_care_routes_add(&all);

@@ -22,6 +22,8 @@ void directory_routes_add(const struct money_routes *routes);
 void history_routes_add(const struct money_routes *routes);
 void mending_routes_add(const struct money_routes *routes);
 void reconciliation_routes_add(const struct money_routes *routes);
+void import_routes_add(const struct money_routes *routes);
+void restore_routes_add(const struct money_routes *routes);
 void payment_routes_add(const struct money_routes *routes);
 void block_routes_add(const struct money_routes *routes);
 void limit_routes_add(const struct money_routes *routes);

@@ -1,0 +1,198 @@
+"""A database that has gone back in time, and one that has only been restarted."""
+
+import pytest
+
+from harness.disasters import back_up, command, reconcile_restore, report, restore, write_wallets
+from harness.money import CPF, Bank, accepted, pix_credit, refusal
+from harness.process import wait_until
+
+HOLDER = {"holder": {"name": "Titular Esquecida", "tax_id": CPF}}
+HALTED = (503, "books_halted")
+
+
+def halted(database):
+    return database.value("SELECT halted IS NOT NULL FROM lastro.books")
+
+
+def requests_for(bank, payment):
+    return [each for each in bank.events(payment["id"]) if each["event"] == "payment_request"]
+
+
+def test_what_a_restore_lost_is_adopted_and_no_replay_pays_or_credits_twice(
+    start_bank, database, tmp_path
+):
+    bank = start_bank(PIX_OUT_FEE="0.50")
+    wallet = bank.open_wallet("100.00")
+    old_hold = bank.pay(wallet, "5.00")
+    backup = back_up(database, tmp_path / "backup")
+
+    newcomer = accepted(bank.try_post("/v1/wallets", HOLDER, "newcomer"), 201)
+    credits = [pix_credit(wallet, "7.00"), pix_credit(newcomer, "20.00")]
+    credits.append(pix_credit({"branch": "9", "number": "9"}, "3.00"))
+    for each in credits:
+        bank.tell(each)
+    bank.judge(old_hold, "settled")
+    inside = {"kind": "internal", "creditor": {"wallet_id": newcomer["id"]}}
+    orders = {"settled": {}, "rejected": {}, "open": {}, "inside": inside}
+    paid = {key: bank.pay(wallet, "10.00", key=key, **fields) for key, fields in orders.items()}
+    bank.judge(paid["settled"], "settled")
+    bank.judge(paid["rejected"], "rejected")
+    before = {each["id"]: bank.balance(each) for each in (wallet, newcomer)}
+    bank.server.stop()
+    restore(database, backup)
+
+    bank = start_bank(PIX_OUT_FEE="0.50")
+    assert halted(database)
+    assert refusal(bank.try_pay(wallet, "10.00", key="open")) == HALTED
+    assert refusal(bank.try_pay(newcomer, "1.00")) == HALTED
+    assert refusal(bank.try_judge(paid["open"], "settled")) == (503, "not_finished")
+    assert bank.tell(credits[0]) == "applied"
+    bank.tell(pix_credit(wallet, "1.00"))
+    assert refusal(bank.try_tell(credits[1])) == (503, "not_finished")
+
+    early = command(bank.server, "restore", "resume", "--reason", "Too soon")
+    assert (early.returncode, "chain_not_adopted" in early.stderr) == (1, True)
+    dry_run = command(bank.server, "restore", "adopt", "--dry-run")
+    assert "the records lack: 8. Debits are stopped." in dry_run.stdout
+    shown = reconcile_restore(bank.server)["chains"]
+    assert [(each["description"], each["mode"], each["amount"]) for each in shown][1:4] == [
+        ("Pix sent", "post", "5.00"),
+        ("Pix sent", "hold", "10.00"),
+        ("Pix sent", "hold", "10.00"),
+    ]
+
+    [nameless] = report(bank.server, "restore", "show", status=3)["nameless_wallets"]
+    assert nameless["id"] == newcomer["id"]
+    assert refusal(bank.try_pay(newcomer, "1.00")) == (422, "wallet_blocked")
+    again = accepted(bank.try_post("/v1/wallets", HOLDER, "newcomer"), 201)
+    same = ("id", "number", "holder", "state", "verified")
+    assert [again[name] for name in same] == [newcomer[name] for name in same]
+    assert report(bank.server, "restore", "show")["halted"] is None
+
+    assert [bank.tell(each) for each in credits] == ["duplicate"] * 3
+    assert refusal(bank.try_tell({**credits[2], "amount": "4.00"})) == (422, "conflicting_duplicate")
+    replayed = {key: bank.pay(wallet, "10.00", key=key, **fields) for key, fields in orders.items()}
+    assert {key: (each["id"], each["state"], each["fee"]) for key, each in replayed.items()} == {
+        key: (paid[key]["id"], state, paid[key]["fee"])
+        for key, state in zip(orders, ("settled", "failed", "review", "settled"), strict=True)
+    }
+    assert refusal(bank.try_pay(wallet, "11.00", key="open")) == (409, "idempotency_conflict")
+    assert bank.balance(newcomer) == before[newcomer["id"]]
+    assert (before[wallet["id"]], bank.balance(wallet)) == (("70.50", "10.50"), ("71.50", "10.50"))
+
+    hold = paid["open"]
+    wait_until(lambda: bank.events(hold["id"])[-1]["event"] == "rail.inquiry", "an inquiry")
+    assert requests_for(bank, hold) == []
+    bank.judge(hold, "settled", end_to_end_id=hold["end_to_end_id"])
+    assert bank.payment(hold)["end_to_end_id"] == hold["end_to_end_id"]
+    bank.pay(wallet, "71.00")
+    actions = database.query("SELECT action, why FROM lastro.actions ORDER BY number")
+    assert actions == [("restore.adopt", "Restored"), ("restore.resume", "Compared")]
+    bank.audit()
+
+
+def test_a_restore_under_a_running_server_stops_the_very_next_debit(
+    start_bank, shared_postgres, database, tmp_path
+):
+    bank = start_bank()
+    wallet, other = bank.open_wallet("100.00"), bank.open_wallet()
+    credit = pix_credit(wallet, "50.00")
+    bank.tell(credit)
+    [(credit_id,)] = database.query("SELECT id::text FROM lastro.payments WHERE amount = 500000")
+    later = bank.pay(wallet, "1.00", scheduled_for="2027-03-02")
+    backup = back_up(database, tmp_path / "backup")
+
+    bank.pay(wallet, "10.00", key="once")
+    bank.move_clock("2027-03-02T15:00:00Z")
+    bank.wait_for(later, "processing")
+    accepted(bank.try_post(f"/v1/payments/{credit_id}/returns", {"amount": "50.00"}), 201)
+    escrow = accepted(
+        bank.try_post("/v1/escrows", {"wallet_id": wallet["id"], "amount": "9.00"}), 201
+    )
+    capture = {"creditor_wallet_id": other["id"], "amount": "4.00"}
+    accepted(bank.try_post(f"/v1/escrows/{escrow['id']}/capture", capture))
+    before = bank.balance(wallet)
+    swap_for_backup(shared_postgres, database, backup)
+
+    def answer():
+        found = refusal(bank.try_pay(wallet, "10.00", key="once"))
+        return not found[1].startswith("database_") and found
+
+    assert wait_until(answer, "the database to be back") == HALTED
+    wait_until(lambda: bank.server.metric("lastro_books_halted") == 1, "the metric")
+    assert bank.payment(later)["state"] == "scheduled"
+    reconcile_restore(bank.server)
+
+    assert (bank.payment(later)["state"], requests_for(bank, later)) == ("review", [])
+    twice = bank.try_post(f"/v1/payments/{credit_id}/returns", {"amount": "0.01"})
+    assert refusal(twice) == (422, "return_exceeds_original")
+    assert accepted(bank.try_post(f"/v1/escrows/{escrow['id']}/capture", capture))["recovered"]
+    assert (bank.balance(wallet), bank.balance(other)) == (before, ("4.00", "0.00"))
+    bank.audit()
+
+
+def swap_for_backup(postgres, database, backup):
+    """As a failover to a copy that is behind would: same address, and no connection survives."""
+    copy = postgres.create_database()
+    restore(copy, backup)
+    postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+    postgres.admin.query(f"ALTER DATABASE {copy.name} RENAME TO {database.name}")
+
+
+def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, database, tmp_path):
+    bank = start_bank()
+    wallet = bank.open_wallet()
+    backup = back_up(database, tmp_path / "backup")
+    write_wallets(tmp_path / "contas.csv", 3)
+    report(bank.server, "wallets", "import", tmp_path / "contas.csv")
+    bank.tell(pix_credit(wallet, "2.00"))
+    bank.server.stop()
+    restore(database, backup)
+
+    server = start_bank().server
+    words = ["wallets", "import", tmp_path / "contas.csv"]
+    assert "lastro restore show" in report(server, *words, status=1)["refusals"][0]["cause"]
+    shown = report(server, "restore", "show", status=3)
+    adopt = ["restore", "adopt", "--reason", "Restored", "--through"]
+    unseen = command(server, *adopt, shown["chains"][0]["timestamp"])
+    assert shown["chains"][1]["id"] in unseen.stderr
+    report(server, *adopt, shown["through"], "--skip", shown["chains"][-1]["id"])
+    assert report(server, *words)["added"] == 3
+    report(server, "restore", "resume", "--reason", "Compared")
+    assert database.query("SELECT number, name, settled FROM lastro.wallets ORDER BY branch, 1") == [
+        (wallet["number"], wallet["holder"]["name"], 0),
+        *((str(n), f"Titular {n}", 100_000) for n in (1, 2, 3)),
+    ]
+    assert database.value("SELECT count(*) FROM lastro.actions WHERE action = 'restore.skip'") == 1
+
+
+@pytest.fixture
+def own_postgres(start_postgres):
+    return start_postgres()
+
+
+def test_crashes_and_a_restore_that_lost_nothing_halt_nothing(
+    own_postgres, start_serve, stack, tmp_path
+):
+    database = own_postgres.create_database()
+    server = start_serve(DATABASE_URL=database.url, MONEY_DEADLINE_MS=30_000)
+    bank = stack.enter_context(Bank(server, database))
+    wallet = bank.open_wallet("100.00")
+
+    def pays(key):
+        response = bank.try_pay(wallet, "1.00", key=key)
+        assert response.is_success or refusal(response) != HALTED
+        return response.is_success
+
+    own_postgres.crash()
+    own_postgres.start()
+    wait_until(lambda: pays("after PostgreSQL's crash"), "a payment")
+    server.kill()
+    server.start()
+    assert pays("after lastro's crash")
+    server.stop()
+    restore(database, back_up(database, tmp_path / "backup"))
+    server.start()
+    assert pays("after a restore")
+    assert (halted(database), bank.balance(wallet)) == (False, ("97.00", "3.00"))
+    assert "books_not_halted" in command(server, "restore", "resume", "--reason", "Why not").stderr

@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+from harness.disasters import back_up, reconcile_restore, restore
 from harness.money import accepted, pix_credit, refusal
 from harness.process import wait_until
 from harness.rules import (
@@ -191,6 +192,38 @@ def test_blocks_follow_the_ledger_when_the_records_have_forgotten_or_disagree(st
     bank.tamper(wallet, "1.00")
     assert refusal(bank.try_pay(wallet, "0.01")) == (422, "insufficient_balance")
     assert refund(bank, fraud)["amount"] == "5.00"
+    audit_claims(bank)
+
+
+def test_a_restored_database_takes_its_blocks_and_debts_from_the_ledger(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    wallet, debtor = bank.open_wallet(), bank.open_wallet("1.00")
+    set_term(bank, debtor, "overdraft", limit="9.00")
+    credits = [receive(bank, wallet, f"{n}.00") for n in (1, 2, 4, 8)]
+    refunded, released, rejected = (block(bank, credit) for credit in credits[:3])
+    doomed = refund(bank, rejected)
+    backup = back_up(database, tmp_path / "backup")
+
+    bank.judge(doomed, "rejected")
+    accepted(try_act(bank, released, "release"))
+    held = [refund(bank, refunded), bank.pay(debtor, "6.00")]
+    block(bank, credits[3])
+    bank.server.stop()
+    restore(database, backup)
+
+    bank = start_bank()
+    reconcile_restore(bank.server)
+    assert [block_on(bank, each)["blocked"] for each in credits] == ["0.00", "0.00", "4.00", "8.00"]
+    assert money(bank, wallet) == ("2.00", "12.00", "0.00")
+    found = [bank.payment(each) for each in held]
+    assert [(each["kind"], each["state"], each["amount"]) for each in found] == [
+        ("pix", "review", "1.00"),
+        ("pix", "review", "6.00"),
+    ]
+    bank.judge(held[1], "rejected")
+    assert bank.balance(debtor) == ("1.00", "0.00")
     audit_claims(bank)
 
 

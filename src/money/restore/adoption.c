@@ -7,6 +7,7 @@
 #include "money/opening.h"
 #include "money/posting.h"
 #include "money/restore/watch.h"
+#include "money/rules/block.h"
 #include "money/sequel.h"
 
 struct adoptee {
@@ -23,13 +24,16 @@ static const struct {
     uint16_t first, last;
     enum payment_kind kind;
 } kinds[] = {
-    {1001, 1021, PAYMENT_PIX},     {2001, 2019, PAYMENT_TED},     {3002, 3009, PAYMENT_ESCROW},
-    {9002, 9003, PAYMENT_FUNDING}, {9101, 9109, PAYMENT_OPENING}, {9116, 9116, PAYMENT_ADJUSTMENT},
+    {1001, 1021, PAYMENT_PIX},     {1024, 1029, PAYMENT_MED},        {1031, 1032, PAYMENT_PIX},
+    {2001, 2019, PAYMENT_TED},     {3002, 3009, PAYMENT_ESCROW},     {9002, 9003, PAYMENT_FUNDING},
+    {9101, 9109, PAYMENT_OPENING}, {9116, 9116, PAYMENT_ADJUSTMENT},
 };
 
 const struct ledger_transfer *adoption_main_leg(const struct stored_chain *chain)
 {
-    return &chain->transfers[0];
+    uint16_t code = chain->transfers[0].code;
+    bool only_brings_funds = code == CODE_OVERDRAFT_DRAW || code == CODE_MED_UNBLOCK;
+    return &chain->transfers[only_brings_funds && chain->count > 1 ? 1 : 0];
 }
 
 static enum payment_kind find_kind(uint16_t code)
@@ -155,6 +159,9 @@ static const char *adopt(struct desk *desk, struct payment *payment,
                                                  : NULL;
     payment->due_ns = state == PAYMENT_REVIEW ? desk->now_ns : 0;
     desk_add_details(desk, payment, describe(payment, state));
+    if (!opens) {
+        (state == PAYMENT_FAILED ? block_note_rejected : block_note_refunded)(desk, payment);
+    }
     posting_book(desk, payment, chain->transfers[0].timestamp);
     desk_place(desk, payment, state);
     return NULL;

@@ -55,7 +55,7 @@ void block_book_fill(struct desk *desk, const struct payment *payment, struct wa
                      const struct leg *leg);
 void block_book_outflow(struct desk *desk, const struct payment *payment, const struct leg *leg);
 
-/* A return that a block pays for has settled, or is about to be voided. Both ignore other returns.
+/* A return that a block pays for has settled, or is about to be voided. Both ignore other payments.
  */
 void block_note_refunded(struct desk *desk, const struct payment *payment);
 void block_note_rejected(struct desk *desk, const struct payment *payment);

@@ -114,7 +114,7 @@ bool limits_check(const struct desk *desk, const struct payment *payment, json_t
             check_room(payment, LIMIT_NIGHT, night_limit, night_spent, denial));
 }
 
-/* A payment that was imported or rebuilt was never counted, and may still fail. */
+/* It stays in range even if the clock has been put back. */
 static void add(int64_t *sum, int64_t amount)
 {
     if (__builtin_add_overflow(*sum, amount, sum)) {
@@ -161,8 +161,10 @@ void limits_free(const struct payment *payment)
     }
     struct limit_period period = period_of(NIGHT_START_MINUTE, sent_ns);
     period.night = json_object_get(details, "before_night") != NULL ? 0 : period.night;
-    spend(payment->wallet, period, -payment->amount,
-          json_string_value(json_object_get(json_object_get(details, "creditor"), "tax_id")));
+    if (json_object_get(details, "recovered") == NULL) { /* Else it was never counted. */
+        spend(payment->wallet, period, -payment->amount,
+              json_string_value(json_object_get(json_object_get(details, "creditor"), "tax_id")));
+    }
     json_decref(details);
 }
 

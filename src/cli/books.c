@@ -64,7 +64,8 @@ static void print_tie_out(const json_t *tie_out)
 
 static bool lacks_codes(const json_t *report)
 {
-    return json_array_size(json_object_get(json_object_get(report, "trial_balance"), "unmapped")) > 0;
+    return json_array_size(json_object_get(json_object_get(report, "trial_balance"), "unmapped")) >
+           0;
 }
 
 static void print_report(const json_t *report)

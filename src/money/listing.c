@@ -103,6 +103,18 @@ bool listing_read(struct listing *listing, const json_t *parameters, struct deni
     return is_known && read_cursor(listing) && read_limit(listing);
 }
 
+bool listing_query(struct db *db, struct db_rows *rows, const char *sql,
+                   const struct db_value *values)
+{
+    struct db_transaction *transaction = db_begin(db);
+    DB_QUEUE(transaction, NULL,
+             "SELECT set_config(name, 'off', true) "
+             "FROM unnest('{enable_seqscan, enable_bitmapscan, jit}'::text[]) AS name");
+    bool is_read = db_query(transaction, rows, sql, values);
+    db_rollback(transaction);
+    return is_read;
+}
+
 uint32_t listing_take(struct listing *listing, const struct db_rows *rows)
 {
     listing->has_more = rows->count > listing->limit;

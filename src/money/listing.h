@@ -68,6 +68,12 @@ bool listing_choice(const struct fields *query, const char *name, const char *co
 /* "true" or "false", as 1 or 0. */
 bool listing_flag(const struct fields *query, const char *name, int *flag);
 
+/* As DB_READ, for a page: it walks an index in order and stops, even while a table that has grown
+ * fast has no statistics to tell the planner so. */
+#define LISTING_READ(db, rows, ...) listing_query(db, rows, DB_STATEMENT(__VA_ARGS__, {0}))
+bool listing_query(struct db *db, struct db_rows *rows, const char *sql,
+                   const struct db_value *values);
+
 /* For rows that were asked for with a limit of one more: how many belong to the page. */
 uint32_t listing_take(struct listing *listing, const struct db_rows *rows);
 

@@ -43,7 +43,10 @@ def units(text):
 
 
 def test_sums_from_checkpoints_equal_a_full_scan_at_any_instant(start_bank):
-    bank, chance = start_bank(CHECKPOINT_POLL_MS=20, RECONCILE_INTERVAL_MS=0, PIX_IN_FEE="1%"), random.Random(6)
+    bank, chance = (
+        start_bank(CHECKPOINT_POLL_MS=20, RECONCILE_INTERVAL_MS=0, PIX_IN_FEE="1%"),
+        random.Random(6),
+    )
     wallets = [bank.open_wallet("500.00") for _ in range(3)]
     held = []
 
@@ -122,7 +125,9 @@ def test_a_closed_day_never_changes_and_a_late_entry_names_its_origin(start_bank
         "out": {"count": 1, "amount": "10.00"},
     }
     assert report["tie_out"]["status"] == "no_statement"
-    files = {name: day_file(bank, MONDAY, name) for name in ["journal", "trial-balance", "in-flight"]}
+    files = {
+        name: day_file(bank, MONDAY, name) for name in ["journal", "trial-balance", "in-flight"]
+    }
     assert [row["payment_id"] for row in read_sheet(files["in-flight"])] == [
         overnight["id"],
         escrow["id"],
@@ -156,7 +161,8 @@ def test_a_closed_day_never_changes_and_a_late_entry_names_its_origin(start_bank
         ("3.00", None): 3,
         ("4.00", None): 3,
     }
-    assert close(behind := start_bank(SANDBOX_CLOCK="2027-03-04T00:00:00Z"), MONDAY) == report
+    behind.move_clock("2027-03-04T00:00:00Z")
+    assert close(behind, MONDAY) == report
     assert {name: day_file(behind, MONDAY, name) for name in files} == files
     assert [each["day"] for each in collect(bank, "/v1/days", "days", limit=1)] == [TUESDAY, MONDAY]
     assert len(bank.get("/v1/actions", subject=MONDAY)["actions"]) == len(bank.events(MONDAY)) == 1

@@ -107,6 +107,12 @@ def test_a_wallet_closes_only_when_empty_and_for_good(bank):
     assert refusal(try_act(bank, {"id": uuid.uuid4()}, "close")) == (404, "wallet_not_found")
 
 
+def test_an_empty_wallet_with_a_schedule_does_not_close(bank):
+    wallet = bank.open_wallet()
+    bank.pay(wallet, "1.00", scheduled_for="2027-03-10")
+    assert refusal(try_act(bank, wallet, "close")) == (409, "wallet_busy")
+
+
 def test_a_credit_that_races_a_closing_never_lands_in_a_closed_wallet(bank):
     with ThreadPoolExecutor(2) as pool:
         for wallet in [bank.open_wallet() for _ in range(8)]:

@@ -1,5 +1,5 @@
-/* Sealing the books and summing what is sealed, so that a sum costs only the postings since. Sealing
- * is one short transaction that waits for the open desks; summing holds nobody up. */
+/* Sealing the books and summing what is sealed, so that a sum costs only the postings since.
+ * Sealing is one short transaction that waits for the open desks; summing holds nobody up. */
 #pragma once
 
 #include "db/task.h"

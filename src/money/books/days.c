@@ -47,11 +47,12 @@ bool days_list_items(struct db *db, struct period day, struct listing *listing)
     char date[DATE_TEXT_BYTES];
     struct db_rows rows;
     date_format(sao_paulo_day(day.from_ns), date);
-    if (!DB_READ(db, &rows, sql_money_books_items, DB_TEXT(date), DB_ID(listing->after.id),
-                 DB_INTEGER(listing->limit + 1))) {
+    if (!LISTING_READ(db, &rows, sql_money_books_items, DB_TEXT(date), DB_ID(listing->after.id),
+                      DB_INTEGER(listing->limit + 1))) {
         return deny_for_database(listing->query.denial, db);
     }
-    listing_begin(listing, "items", "payment_id;kind;direction;since;amount;held;wallet_id;rail_id");
+    listing_begin(listing, "items",
+                  "payment_id;kind;direction;since;amount;held;wallet_id;rail_id");
     for (uint32_t row = 0, count = listing_take(listing, &rows); row < count; row++) {
         listing->next.id = db_id(&rows, row, PAYMENT);
         listing_id(listing, listing->next.id);

@@ -82,10 +82,10 @@ bool journal_list(struct db *db, struct period period, const json_t *codes, stru
 {
     const struct cursor *after = &listing->after;
     struct db_rows rows;
-    if (!DB_READ(db, &rows, sql_money_books_journal,
-                 DB_TIME(after->wall_ns > period.from_ns ? after->wall_ns : period.from_ns),
-                 DB_TIME(period.until_ns), DB_TIME(after->wall_ns), DB_INTEGER(after->number),
-                 DB_ID(after->id), DB_INTEGER(listing->limit + 1))) {
+    if (!LISTING_READ(db, &rows, sql_money_books_journal,
+                      DB_TIME(after->wall_ns > period.from_ns ? after->wall_ns : period.from_ns),
+                      DB_TIME(period.until_ns), DB_TIME(after->wall_ns), DB_INTEGER(after->number),
+                      DB_ID(after->id), DB_INTEGER(listing->limit + 1))) {
         return deny_for_database(listing->query.denial, db);
     }
     struct arena arena = {0};

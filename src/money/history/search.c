@@ -93,21 +93,21 @@ static bool query(struct search *search, struct stream *stream, uint32_t count)
     switch (stream->source) {
     case BY_ID:
         id = id_parse(filter->id, &id) ? id : credit_id_of(search->money->ledger, filter->id);
-        return DB_READ(search->db, &stream->rows, sql_money_history_by_id, DB_ID(before), DB_ID(id),
-                       DB_TEXT(filter->id));
+        return LISTING_READ(search->db, &stream->rows, sql_money_history_by_id, DB_ID(before),
+                            DB_ID(id), DB_TEXT(filter->id));
     case AWAITED:
-        return DB_READ(search->db, &stream->rows, sql_money_history_awaited, DB_ID(before),
-                       DB_INTEGER(count), DB_TEXT(state), DB_INTEGER(filter->wallet),
-                       DB_BOOLEAN(filter->stuck == 1));
+        return LISTING_READ(search->db, &stream->rows, sql_money_history_awaited, DB_ID(before),
+                            DB_INTEGER(count), DB_TEXT(state), DB_INTEGER(filter->wallet),
+                            DB_BOOLEAN(filter->stuck == 1));
     case ENTERED:
-        return DB_READ(search->db, &stream->rows, sql_money_history_entered,
-                       DB_INTEGER(filter->wallet),
-                       DB_TIME(at->wall_ns != 0 ? at->wall_ns : PERIOD_NO_END_NS),
-                       DB_INTEGER(at->number), DB_INTEGER(count));
+        return LISTING_READ(search->db, &stream->rows, sql_money_history_entered,
+                            DB_INTEGER(filter->wallet),
+                            DB_TIME(at->wall_ns != 0 ? at->wall_ns : PERIOD_NO_END_NS),
+                            DB_INTEGER(at->number), DB_INTEGER(count));
     default:
-        return DB_READ(search->db, &stream->rows, sql_money_history_newest, DB_ID(before),
-                       DB_INTEGER(count), DB_TEXT(stream->source == BY_STATE ? state : NULL),
-                       DB_INTEGER(filter->wallet));
+        return LISTING_READ(search->db, &stream->rows, sql_money_history_newest, DB_ID(before),
+                            DB_INTEGER(count), DB_TEXT(stream->source == BY_STATE ? state : NULL),
+                            DB_INTEGER(filter->wallet));
     }
 }
 

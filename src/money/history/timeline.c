@@ -104,10 +104,10 @@ static bool list_for(const struct payment *payment, struct db *db, struct listin
             db, &postings,
             "SELECT booked_at, legs FROM lastro.postings WHERE id BETWEEN $1 AND $2 ORDER BY id",
             DB_ID(payment->id), DB_ID(payment->id | ID_SLOT_MASK)) ||
-        !DB_READ(db, &actions, sql_money_history_actions, DB_TEXT(id), DB_INTEGER(0),
-                 DB_INTEGER(ACTIONS_SHOWN_MAX)) ||
-        !DB_READ(db, &events, sql_money_history_events, DB_TEXT(id),
-                 DB_INTEGER(listing->after.number), DB_INTEGER(listing->limit + 1))) {
+        !LISTING_READ(db, &actions, sql_money_history_actions, DB_TEXT(id), DB_INTEGER(0),
+                      DB_INTEGER(ACTIONS_SHOWN_MAX)) ||
+        !LISTING_READ(db, &events, sql_money_history_events, DB_TEXT(id),
+                      DB_INTEGER(listing->after.number), DB_INTEGER(listing->limit + 1))) {
         return deny_for_database(listing->query.denial, db);
     }
     struct listing acted = {.limit = ACTIONS_SHOWN_MAX};
@@ -138,8 +138,8 @@ bool timeline_list_actions(const struct money *money, struct db *db, struct list
     if (!fields_text(&listing->query, "subject", OPTIONAL, SUBJECT_CHARACTERS_MAX, &subject)) {
         return false;
     }
-    if (!DB_READ(db, &rows, sql_money_history_actions, DB_TEXT(subject),
-                 DB_INTEGER(listing->after.number), DB_INTEGER(listing->limit + 1))) {
+    if (!LISTING_READ(db, &rows, sql_money_history_actions, DB_TEXT(subject),
+                      DB_INTEGER(listing->after.number), DB_INTEGER(listing->limit + 1))) {
         return deny_for_database(listing->query.denial, db);
     }
     add_actions(listing, &rows);

@@ -43,7 +43,7 @@ json_t *wallet_audit(const struct money *money, struct db *db, u128 id, const st
     }
     struct db_rows rows;
     json_t *report = NULL;
-    if (DB_READ(db, &rows, sql_money_wallets_audit, DB_ID(id), DB_BOOLEAN(full))) {
+    if (LISTING_READ(db, &rows, sql_money_wallets_audit, DB_ID(id), DB_BOOLEAN(full))) {
         report = describe(&rows, judge_ledger(shown, &rows));
     } else {
         deny_for_database(query->denial, db);

@@ -47,7 +47,7 @@ bool wallet_search(const struct money *money, struct db *db, struct listing *lis
     if (!read_filter(&filter, &listing->query, money->settings->wallet_branch)) {
         return false;
     }
-    if (!DB_READ(
+    if (!LISTING_READ(
             db, &rows, filter.name != NULL ? sql_money_wallets_named : sql_money_wallets_newest,
             DB_TEXT(filter.state >= 0 ? wallet_state_name((enum wallet_state)filter.state) : NULL),
             DB_INTEGER(filter.verified), DB_TEXT(filter.tax_id[0] != '\0' ? filter.tax_id : NULL),

@@ -52,12 +52,12 @@ static bool read_entries(struct db *db, struct db_rows *rows, int64_t serial,
     } else if (listing->resumes) {
         return fields_refuse(&listing->query, "after", "is from a list of another period");
     }
-    return DB_READ(db, rows,
-                   order == OLDEST_FIRST ? sql_money_wallets_entries_after
-                                         : sql_money_wallets_entries_before,
-                   DB_INTEGER(serial), DB_TIME(start.wall_ns), DB_INTEGER(start.number),
-                   DB_TIME(order == OLDEST_FIRST ? period.until_ns : period.from_ns),
-                   DB_INTEGER(listing->limit + 1)) ||
+    return LISTING_READ(db, rows,
+                        order == OLDEST_FIRST ? sql_money_wallets_entries_after
+                                              : sql_money_wallets_entries_before,
+                        DB_INTEGER(serial), DB_TIME(start.wall_ns), DB_INTEGER(start.number),
+                        DB_TIME(order == OLDEST_FIRST ? period.until_ns : period.from_ns),
+                        DB_INTEGER(listing->limit + 1)) ||
            deny_for_database(listing->query.denial, db);
 }
 

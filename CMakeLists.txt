@@ -39,6 +39,7 @@ find_library(UNISTRING_LIBRARY unistring REQUIRED)
 include(cmake/llhttp.cmake)
 include(cmake/generated.cmake)
 include(cmake/sql.cmake)
+include(cmake/console.cmake)
 include(cmake/tb_client.cmake)
 
 # Everything but main(), so that the tests link the code that ships.

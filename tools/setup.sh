@@ -154,3 +154,18 @@ need_grpcurl() {
     fi
     PATH=$root:$PATH
 }
+
+# Puts Biome, which formats and lints console/, first on PATH.
+need_biome() {
+    local release=2.3.11
+    local root=$cache/biome-$release
+    command -v node >/dev/null || need_packages nodejs
+    if [ ! -e "$root/complete" ]; then
+        command -v npm >/dev/null || need_packages npm
+        echo "Installing Biome $release" >&2
+        mkdir -p "$root"
+        npm install --silent --ignore-scripts --prefix "$root" "@biomejs/biome@$release" >&2
+        touch "$root/complete"
+    fi
+    PATH=$root/node_modules/.bin:$PATH
+}

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "api/grpc/routes.h"
+#include "api/http/console.h"
 #include "api/http/holds.h"
 #include "api/http/probes.h"
 #include "api/http/routes.h"
@@ -160,6 +161,7 @@ bool service_open(struct service *service, const struct settings *settings, stru
     }
     api_grpc_add_routes(service->routers[SERVICE_GRPC], service->api);
     api_http_add_routes(service->routers[SERVICE_HTTP], service->api);
+    api_console_add_routes(service->routers[SERVICE_HTTP], service->api);
     api_probes_add_routes(service->routers[SERVICE_METRICS], service->api);
     if (settings->holds_monitor) {
         service->holds = holds_monitor_start(&service->loop, service->gateway, settings, error);

@@ -236,6 +236,12 @@ static void cancel(struct desk *desk, struct errand *errand)
         deny(&errand->denial, 404, "payment_not_found", "there is no such payment");
     } else if (payment->state == PAYMENT_SCHEDULED) {
         end(desk, payment, PAYMENT_CANCELLED, "cancelled_by_caller");
+        const struct action *action = &CONTAINER_OF(errand, struct cancellation, errand)->action;
+        if (action->why != NULL) {
+            char subject[UUID_TEXT_BYTES];
+            id_to_text(payment->id, subject);
+            action_record(desk->transaction, action, desk->now_ns, "schedule.cancel", subject);
+        }
     } else if (payment->state != PAYMENT_CANCELLED) {
         deny(&errand->denial, 409, "not_cancellable",
              "only a scheduled payment can be cancelled, and this one is %s",

@@ -7,6 +7,7 @@
  * executor.h makes the tries. */
 #pragma once
 
+#include "money/action.h"
 #include "money/outbound.h"
 
 /* As outbound_send(), except that a payment whose day has not come is checked and `scheduled`. */
@@ -30,6 +31,7 @@ bool schedule_survives_refusal(struct desk *desk, struct payment *payment);
 struct cancellation {
     struct errand errand;
     u128 payment_id;
+    struct action action; /* Recorded if it has a reason, as an operator's does. */
 };
 
 extern const struct flow cancellation_flow;

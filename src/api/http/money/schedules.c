@@ -73,7 +73,10 @@ static void cancel(struct db *db, struct worker_call *call)
     struct workplace workplace = money_workplace(db, &call, 1);
     struct cancellation cancellation = {.payment_id = money_path_id(call)};
     struct errand *errand = &cancellation.errand;
-    fields_allow(&(struct fields){call->body, "", &errand->denial}, "");
+    struct fields fields = {call->body, "", &errand->denial};
+    if (fields_allow(&fields, "reason") && json_object_get(call->body, "reason") != NULL) {
+        action_read(&cancellation.action, &fields, worker_principal(call));
+    }
     flow_transact(&workplace, &cancellation_flow, &errand, 1);
     money_answer_errand(call, 200, errand);
     arena_release(&workplace.arena);

@@ -25,6 +25,7 @@ enum settings_group {
     SETTINGS_IMPORT = 1 << 16,
     SETTINGS_RESTORE = 1 << 17,
     SETTINGS_REBUILD = 1 << 23,
+    SETTINGS_SIMULATE = 1 << 18,
     SETTINGS_PARTICIPANTS = 1 << 19,
 };
 
@@ -170,7 +171,7 @@ enum settings_group {
            "the most schedules tried in a second, which leaves room for live payments") \
     NUMBER(rail_inquiry_ms, "RAIL_INQUIRY_MS", SETTINGS_SERVE, "60000", 1, 86400000, \
            "how long a payment waits for its verdict before it is stuck and is asked about") \
-    TEXT(sandbox_clock, "SANDBOX_CLOCK", SETTINGS_SERVE, NULL, \
+    TEXT(sandbox_clock, "SANDBOX_CLOCK", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, \
          "for tests only: starts the money path's clock at this instant, and lets the API move it") \
     \
     NUMBER(events_poll_ms, "EVENTS_POLL_MS", SETTINGS_SERVE, "1000", 1, 3600000, \
@@ -180,21 +181,21 @@ enum settings_group {
     NUMBER(events_retention_s, "EVENTS_RETENTION_S", SETTINGS_SERVE, "604800", 0, 4000000000, \
            "how long delivered events are kept for replay") \
     \
-    TEXT(nats_url, "NATS_URL", SETTINGS_SERVE, NULL, \
+    TEXT(nats_url, "NATS_URL", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, \
          "NATS servers with JetStream, as nats://HOST:4222 or tls://HOST:4222, with commas") \
-    TEXT(nats_user, "NATS_USER", SETTINGS_SERVE, NULL, "user name for NATS") \
-    TEXT(nats_password, "NATS_PASSWORD", SETTINGS_SERVE, NULL, "password of NATS_USER") \
-    TEXT(nats_token, "NATS_TOKEN", SETTINGS_SERVE, NULL, "token for NATS") \
-    TEXT(nats_creds, "NATS_CREDS", SETTINGS_SERVE, NULL, "a NATS .creds file") \
-    TEXT(nats_ca, "NATS_CA", SETTINGS_SERVE, NULL, \
+    TEXT(nats_user, "NATS_USER", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "user name for NATS") \
+    TEXT(nats_password, "NATS_PASSWORD", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "password of NATS_USER") \
+    TEXT(nats_token, "NATS_TOKEN", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "token for NATS") \
+    TEXT(nats_creds, "NATS_CREDS", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "a NATS .creds file") \
+    TEXT(nats_ca, "NATS_CA", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, \
          "PEM authorities to trust for NATS besides the system's; it makes TLS required") \
-    TEXT(nats_cert, "NATS_CERT", SETTINGS_SERVE, NULL, "PEM certificate to show to NATS") \
-    TEXT(nats_key, "NATS_KEY", SETTINGS_SERVE, NULL, "PEM private key of NATS_CERT") \
-    NUMBER(nats_replicas, "NATS_REPLICAS", SETTINGS_SERVE, "1", 1, 5, \
+    TEXT(nats_cert, "NATS_CERT", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "PEM certificate to show to NATS") \
+    TEXT(nats_key, "NATS_KEY", SETTINGS_SERVE | SETTINGS_SIMULATE, NULL, "PEM private key of NATS_CERT") \
+    NUMBER(nats_replicas, "NATS_REPLICAS", SETTINGS_SERVE | SETTINGS_SIMULATE, "1", 1, 5, \
            "replicas of each stream that lastro creates") \
-    TEXT(nats_events_stream, "NATS_EVENTS_STREAM", SETTINGS_SERVE, "LASTRO_EVENTS", \
+    TEXT(nats_events_stream, "NATS_EVENTS_STREAM", SETTINGS_SERVE | SETTINGS_SIMULATE, "LASTRO_EVENTS", \
          "the stream that holds published events; it is created if it is missing") \
-    TEXT(nats_events_subjects, "NATS_EVENTS_SUBJECTS", SETTINGS_SERVE, "lastro.events.{type}", \
+    TEXT(nats_events_subjects, "NATS_EVENTS_SUBJECTS", SETTINGS_SERVE | SETTINGS_SIMULATE, "lastro.events.{type}", \
          "the subject of events, after any rules such as order.*=shop.orders, with commas") \
     NUMBER(nats_publish_attempts, "NATS_PUBLISH_ATTEMPTS", SETTINGS_SERVE, "12", 1, 1000, \
            "tries before an event that JetStream will not take becomes a dead letter") \
@@ -215,9 +216,9 @@ enum settings_group {
     NUMBER(webhook_log_retention_s, "WEBHOOK_LOG_RETENTION_S", SETTINGS_SERVE, "604800", 0, 4000000000, \
            "how long the delivery log keeps each attempt") \
     \
-    TEXT(nats_inbox_stream, "NATS_INBOX_STREAM", SETTINGS_SERVE, "LASTRO_RAIL", \
+    TEXT(nats_inbox_stream, "NATS_INBOX_STREAM", SETTINGS_SERVE | SETTINGS_SIMULATE, "LASTRO_RAIL", \
          "the stream that holds the rail connector's messages; it is created if it is missing") \
-    TEXT(nats_inbox_subject, "NATS_INBOX_SUBJECT", SETTINGS_SERVE, "lastro.rail.>", \
+    TEXT(nats_inbox_subject, "NATS_INBOX_SUBJECT", SETTINGS_SERVE | SETTINGS_SIMULATE, "lastro.rail.>", \
          "the subject of those messages, which may have wildcards") \
     TEXT(nats_inbox_consumer, "NATS_INBOX_CONSUMER", SETTINGS_SERVE, "lastro-inbox", \
          "the durable consumer that all instances share; it is created if it is missing") \
@@ -286,7 +287,7 @@ enum settings_group {
     SWITCH(full, NULL, SETTINGS_RECONCILE, "trace every transfer again, not only the new ones") \
     TEXT(finding_kind, NULL, SETTINGS_RECONCILE, NULL, "list only the findings of this kind") \
     SWITCH(closed_too, NULL, SETTINGS_RECONCILE, "list closed findings as well as open ones") \
-    TEXT(day, NULL, SETTINGS_RECONCILE, NULL, "the day in São Paulo, such as 2027-03-01") \
+    TEXT(day, NULL, SETTINGS_RECONCILE | SETTINGS_SIMULATE, NULL, "the day in São Paulo, such as 2027-03-01") \
     TEXT(as_of, NULL, SETTINGS_RECONCILE, NULL, \
          "for a day that is not over, the instant at which its statement was drawn") \
     TEXT(idempotency_key, NULL, SETTINGS_MENDING, NULL, \
@@ -299,6 +300,33 @@ enum settings_group {
     TEXT(credit, NULL, SETTINGS_ADJUST, NULL, "without a finding: reais to add, such as 10.50") \
     TEXT(debit, NULL, SETTINGS_ADJUST, NULL, "without a finding: reais to take") \
     TEXT(return_reason, NULL, SETTINGS_SUSPENSE, NULL, "the rail's code for why it goes back") \
+    \
+    NUMBER(seed, NULL, SETTINGS_SIMULATE, "1", 0, UINT64_MAX, "what every choice derives from") \
+    TEXT(memory, NULL, SETTINGS_SIMULATE, NULL, \
+         "file in which the rail remembers across restarts, and from which statements come") \
+    TEXT(listen, NULL, SETTINGS_SIMULATE, "127.0.0.1:8090", \
+         "without NATS_URL, where the rail takes lastro's webhooks") \
+    SWITCH(play_money, NULL, SETTINGS_SIMULATE, \
+           "run although lastro has payments already: none of its money is real") \
+    NUMBER(open_wallets, NULL, SETTINGS_SIMULATE, "0", 0, 20000, \
+           "wallets to open first, which are the same ones in every run") \
+    NUMBER(incoming_rate, NULL, SETTINGS_SIMULATE, "0", 0, 1000000, \
+           "Pix, TEDs and returns that the rail brings each second") \
+    NUMBER(caller_rate, NULL, SETTINGS_SIMULATE, "0", 0, 1000000, \
+           "payments, schedules, returns and blocks that callers ask for each second") \
+    NUMBER(count, NULL, SETTINGS_SIMULATE, "0", 0, INT64_MAX, \
+           "how many each of those two rates makes in all; 0 is no limit") \
+    NUMBER(delay_ms, NULL, SETTINGS_SIMULATE, "0", 0, 3600000, \
+           "each message waits for up to this long, which also reorders them") \
+    NUMBER(reject_percent, NULL, SETTINGS_SIMULATE, "0", 0, 100, \
+           "payments that are rejected, and keys that are not found") \
+    NUMBER(duplicate_percent, NULL, SETTINGS_SIMULATE, "0", 0, 100, "messages that are sent twice") \
+    NUMBER(silent_percent, NULL, SETTINGS_SIMULATE, "0", 0, 100, \
+           "verdicts that are told only when lastro inquires") \
+    NUMBER(lost_percent, NULL, SETTINGS_SIMULATE, "0", 0, 100, \
+           "requests that the rail never sees, and refuses when lastro inquires") \
+    NUMBER(stuck_percent, NULL, SETTINGS_SIMULATE, "0", 0, 100, \
+           "payments of which the rail says nothing, even when lastro inquires") \
     \
     TEXT(profile, NULL, SETTINGS_BENCH, "steady", "steady, burst, compare or audit") \
     TEXT(operation, NULL, SETTINGS_BENCH, "lookup_accounts", \

@@ -160,6 +160,19 @@ static void describe_problem(long status, const json_t *problem, struct error *e
     buffer_release(&text);
 }
 
+void client_prepare(CURL *handle, const char *method, const struct buffer *url, const char *body,
+                    struct buffer *answer)
+{
+    curl_easy_setopt(handle, CURLOPT_URL, url->data);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, answer);
+    if (body != NULL) {
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, body);
+    } else {
+        curl_easy_setopt(handle, CURLOPT_HTTPGET, 1L);
+    }
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, method);
+}
+
 json_t *client_call(struct client *client, const char *method, const char *target, json_t *body,
                     struct error *error)
 {
@@ -167,14 +180,7 @@ json_t *client_call(struct client *client, const char *method, const char *targe
     struct buffer answer = {0};
     buffer_format(&url, "%s%s", (const char *)client->base.data, target);
     char *text = json_dumps(body, JSON_COMPACT);
-    curl_easy_setopt(client->handle, CURLOPT_URL, url.data);
-    curl_easy_setopt(client->handle, CURLOPT_WRITEDATA, &answer);
-    if (text != NULL) {
-        curl_easy_setopt(client->handle, CURLOPT_POSTFIELDS, text);
-    } else {
-        curl_easy_setopt(client->handle, CURLOPT_HTTPGET, 1L);
-    }
-    curl_easy_setopt(client->handle, CURLOPT_CUSTOMREQUEST, method);
+    client_prepare(client->handle, method, &url, text, &answer);
     CURLcode result = curl_easy_perform(client->handle);
     client->status = 0;
     json_t *value = NULL;

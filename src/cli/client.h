@@ -27,6 +27,11 @@ enum exit_code client_run(const struct settings *settings,
 json_t *client_call(struct client *client, const char *method, const char *target, json_t *body,
                     struct error *error);
 
+/* Sets up one call on the client's handle or a copy of it. `body`, which may be NULL, and `answer`
+ * must outlive the call. */
+void client_prepare(CURL *handle, const char *method, const struct buffer *url, const char *body,
+                    struct buffer *answer);
+
 /* Appends `prefix` and the percent-encoded `text`, unless that is NULL. */
 void client_append_encoded(struct buffer *target, const char *prefix, const char *text);
 

@@ -35,4 +35,5 @@ extern const struct command rebuild_command;
 extern const struct command restore_command;
 extern const struct command serve_command;
 extern const struct command wallets_command;
+extern const struct command simulate_command;
 extern const struct command holds_command;

@@ -20,7 +20,7 @@ static const struct command *const commands[] = {
     &holds_command,     &dead_letters_command, &events_command,   &participants_command,
     &reconcile_command, &adjust_command,       &suspense_command, &reserve_command,
     &stuck_command,     &books_command,        &wallets_command,  &restore_command,
-    &rebuild_command,
+    &rebuild_command,   &simulate_command,
 };
 
 static void print_commands(FILE *out)

@@ -5,6 +5,7 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+#include <sodium.h>
 #include <stdlib.h>
 
 #include "base/assert.h"
@@ -33,6 +34,17 @@ void webhook_secrets_set(struct webhook_secrets *secrets, const uint8_t *current
         secrets->previous = create_signer(previous);
         secrets->previous_until_ns = clock_monotonic_ns() + (uint64_t)previous_left_ms * NS_PER_MS;
     }
+}
+
+bool webhook_secret_parse(const char *text, uint8_t secret[static WEBHOOK_SECRET_BYTES])
+{
+    static const char prefix[] = "whsec_";
+    size_t skip = sizeof prefix - 1;
+    size_t size = 0;
+    return text != NULL && strncmp(text, prefix, skip) == 0 &&
+           sodium_base642bin(secret, WEBHOOK_SECRET_BYTES, text + skip, strlen(text) - skip, NULL,
+                             &size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
+           size == WEBHOOK_SECRET_BYTES;
 }
 
 void webhook_secrets_release(struct webhook_secrets *secrets)

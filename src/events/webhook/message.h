@@ -20,6 +20,9 @@ void webhook_secrets_set(struct webhook_secrets *secrets, const uint8_t *current
                          const uint8_t *previous, int64_t previous_left_ms);
 void webhook_secrets_release(struct webhook_secrets *secrets);
 
+/* From whsec_ and Base64, as the API shows it. `text` may be NULL. */
+bool webhook_secret_parse(const char *text, uint8_t secret[static WEBHOOK_SECRET_BYTES]);
+
 /* Appends the start of every request to a URL that webhook_targets_check_url() has accepted. */
 void webhook_request_begin(struct buffer *out, const char *url);
 

@@ -1,5 +1,4 @@
 /* The global directory of wallets: its regions, their signed calls, and its listing. */
-#include <sodium.h>
 #include <sql.h>
 #include <stdlib.h>
 
@@ -31,14 +30,7 @@ static void receive(struct db *db, struct worker_call **calls, uint32_t count)
 
 static bool read_secret(const struct fields *fields, uint8_t secret[static WEBHOOK_SECRET_BYTES])
 {
-    static const char prefix[] = "whsec_";
-    const char *text = json_string_value(fields_get(fields, "secret"));
-    size_t skip = sizeof prefix - 1;
-    size_t size = 0;
-    return (text != NULL && strncmp(text, prefix, skip) == 0 &&
-            sodium_base642bin(secret, WEBHOOK_SECRET_BYTES, text + skip, strlen(text) - skip, NULL,
-                              &size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
-            size == WEBHOOK_SECRET_BYTES) ||
+    return webhook_secret_parse(json_string_value(fields_get(fields, "secret")), secret) ||
            fields_refuse(fields, "secret", "must be that of the region's webhook, from whsec_ on");
 }
 

@@ -1,0 +1,202 @@
+#include "cli/simulate/book.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "brazil/calendar.h"
+#include "money/ids.h"
+
+static const char first_line[] = "{\"lastro_simulator_memory\":1}\n";
+
+static const char *const columns[] = {"rail_id", "payment_id", "direction",
+                                      "kind",    "amount",     "settled_at"};
+
+struct reading {
+    FILE *file;
+    const char *path;
+    void (*visit)(struct reading *reading, json_t *record);
+    off_t whole_bytes; /* Up to the end of the last whole line. */
+
+    struct book *book;
+    json_t *undelivered; /* Messages by their number. */
+
+    int32_t day;
+    FILE *out;
+};
+
+static bool read_records(struct reading *reading, struct error *error)
+{
+    char start[sizeof first_line] = "";
+    size_t size = fread(start, 1, sizeof start - 1, reading->file);
+    if (strncmp(start, first_line, size) != 0) {
+        return error_set(error, "%s is not a memory that this lastro simulate wrote",
+                         reading->path);
+    }
+    reading->whole_bytes = size == sizeof start - 1 ? (off_t)size : 0;
+    char *line = NULL;
+    size_t capacity = 0;
+    ssize_t length = 0;
+    bool is_sound = true;
+    for (size_t number = 2; is_sound && (length = getline(&line, &capacity, reading->file)) > 0 &&
+                            line[length - 1] == '\n';
+         number++) {
+        json_t *record = json_loadb(line, (size_t)length, 0, NULL);
+        is_sound = json_is_object(record) ||
+                   error_set(error, "%s is damaged at line %zu", reading->path, number);
+        reading->visit(reading, record);
+        reading->whole_bytes += length;
+        json_decref(record);
+    }
+    free(line);
+    return is_sound && (!ferror(reading->file) ||
+                        error_set(error, "cannot read %s: %s", reading->path, strerror(errno)));
+}
+
+static void remember(struct book *book, const char *id, const json_t *message)
+{
+    if (id != NULL) {
+        char *text = json_dumps(message != NULL ? message : json_null(), JSON_ENCODE_ANY);
+        map_put(&book->decisions, &book->arena, id_hash("rail", id),
+                arena_copy_text(&book->arena, text, strlen(text)));
+        free(text);
+    }
+}
+
+static void replay(struct reading *reading, json_t *record)
+{
+    json_t *message = json_object_get(record, "message");
+    const json_t *sent = json_object_get(record, "number");
+    const json_t *delivered = json_object_get(record, "delivered");
+    char key[24];
+    snprintf(key, sizeof key, "%lld", json_integer_value(sent != NULL ? sent : delivered));
+    remember(reading->book, json_string_value(json_object_get(record, "id")), message);
+    if (sent != NULL) {
+        reading->book->message_count = (uint64_t)json_integer_value(sent);
+        json_object_set(reading->undelivered, key, message);
+    } else if (delivered != NULL) {
+        json_object_del(reading->undelivered, key);
+    }
+}
+
+static bool fail_to_write(const struct book *book, struct error *error)
+{
+    return error_set(error, "cannot write %s: %s", book->path, strerror(errno));
+}
+
+bool book_open(struct book *book, const char *path, book_resender *resend, void *context,
+               struct error *error)
+{
+    book->path = path;
+    book->file = fopen(path, "a+e");
+    if (book->file == NULL) {
+        return fail_to_write(book, error);
+    }
+    if (flock(fileno(book->file), LOCK_EX | LOCK_NB) != 0) {
+        return error_set(error, "%s is in use by another lastro simulate", path);
+    }
+    struct reading reading = {book->file, path, replay, .book = book, .undelivered = json_object()};
+    bool is_open = read_records(&reading, error) &&
+                   ((ftruncate(fileno(book->file), reading.whole_bytes) == 0 &&
+                     fseek(book->file, 0, SEEK_END) == 0) ||
+                    fail_to_write(book, error));
+    if (is_open && reading.whole_bytes == 0) {
+        fputs(first_line, book->file);
+        book->is_dirty = true;
+    }
+    const char *number = NULL;
+    json_t *message = NULL;
+    json_object_foreach(reading.undelivered, number, message)
+    {
+        resend(context, strtoull(number, NULL, 10), message);
+    }
+    json_decref(reading.undelivered);
+    return is_open && book_sync(book, error);
+}
+
+uint64_t book_add(struct book *book, const struct book_entry *entry)
+{
+    uint64_t number = entry->message != NULL && !entry->is_withheld ? ++book->message_count : 0;
+    remember(book, entry->id, entry->message);
+    if (book->file != NULL) {
+        json_t *record = json_pack("{s:s*, s:o*, s:O*, s:O*}", "id", entry->id, "number",
+                                   number != 0 ? json_integer((json_int_t)number) : NULL, "message",
+                                   entry->message, "settlement", entry->settlement);
+        json_dumpf(record, book->file, JSON_COMPACT);
+        fputc('\n', book->file);
+        json_decref(record);
+        book->is_dirty = true;
+    }
+    return number;
+}
+
+json_t *book_recall(const struct book *book, const char *id)
+{
+    const char *text = map_find(&book->decisions, id_hash("rail", id));
+    return text != NULL ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+}
+
+/* It need not be durable: to lose it is to send a duplicate. */
+void book_note_delivery(struct book *book, uint64_t number)
+{
+    if (book->file != NULL) {
+        fprintf(book->file, "{\"delivered\":%llu}\n", (unsigned long long)number);
+    }
+}
+
+bool book_sync(struct book *book, struct error *error)
+{
+    bool is_durable =
+        book->file == NULL || (fflush(book->file) == 0 && !ferror(book->file) &&
+                               (!book->is_dirty || fdatasync(fileno(book->file)) == 0));
+    book->is_dirty = false;
+    return is_durable || fail_to_write(book, error);
+}
+
+void book_close(struct book *book)
+{
+    if (book->file != NULL) {
+        fclose(book->file);
+    }
+    arena_release(&book->arena);
+}
+
+/* The rail has checked that each cell is letters, digits and the like, which need no quotes. */
+static void write_line(struct reading *reading, json_t *record)
+{
+    const json_t *settlement = json_object_get(record, "settlement");
+    const char *settled_at = json_string_value(json_object_get(settlement, "settled_at"));
+    uint64_t settled_ns = 0;
+    if (settled_at == NULL || !instant_parse(settled_at, &settled_ns) ||
+        sao_paulo_day(settled_ns) != reading->day) {
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        const char *cell = json_string_value(json_object_get(settlement, columns[i]));
+        fprintf(reading->out, "%s%c", cell != NULL ? cell : "",
+                i + 1 < COUNT_OF(columns) ? ',' : '\n');
+    }
+}
+
+bool book_write_statement(const char *path, int32_t day, FILE *out, struct error *error)
+{
+    /* Whole or not at all: a statement that is cut short would condemn good credits. */
+    char *text = NULL;
+    size_t size = 0;
+    struct reading reading = {fopen(path, "re"), path, write_line, .day = day};
+    if (reading.file == NULL) {
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    }
+    reading.out = open_memstream(&text, &size);
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        fprintf(reading.out, "%s%c", columns[i], i + 1 < COUNT_OF(columns) ? ',' : '\n');
+    }
+    bool is_read = read_records(&reading, error);
+    fclose(reading.out);
+    fclose(reading.file);
+    fwrite(text, 1, is_read ? size : 0, out);
+    free(text);
+    return is_read;
+}

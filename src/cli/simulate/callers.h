@@ -1,0 +1,23 @@
+/* The simulated customers and operators, who use lastro's API as a real caller must: each call has
+ * an idempotency key, and is repeated until its answer is certain. */
+#pragma once
+
+#include "cli/simulate/world.h"
+
+struct callers {
+    struct world *world;
+    struct random random;
+    struct pace pace;
+    uint64_t unanswered;
+    json_t *received; /* Recent credits, to return or to block. */
+    uint64_t next_listing_ns;
+};
+
+void callers_init(struct callers *callers, struct world *world);
+void callers_release(struct callers *callers);
+
+/* Makes the calls that are due. */
+void callers_call(struct callers *callers);
+
+/* Whether all of --count have been made and answered. */
+bool callers_are_done(const struct callers *callers);

@@ -91,8 +91,8 @@ def plant_and_find(site: MoneySite, books: Books) -> Iterator[Check]:
         yield Check("findings before any is planted", len(books.findings(state="all")), exactly=0)
         planted = spoil_chart(books) | spoil_ledger(books, wallets)
         planted |= spoil_statement(site, books, unheard)
-        passes = books.progress()["started"] + 2
-        wait_until(lambda: books.progress()["finished"] >= passes, "two paced passes", PATIENCE_S)
+        passes = books.progress()["started"] + 1
+        wait_until(lambda: books.progress()["finished"] >= passes, "a paced pass", PATIENCE_S)
         found = Counter(map(name, books.findings()))
     yield Check("live payments meanwhile", live["count"], at_least=LIVE_PER_S)
     kinds = f"{len({kind for kind, _ in planted})} kinds"

@@ -48,7 +48,7 @@ struct reconciler {
         int64_t number; /* 0 between passes. */
         bool is_hurried;
         size_t phase;
-        uint64_t phase_began_ns;
+        uint64_t tracing_began_ns;
         struct progress progress;
     } pass;
     struct matching matching;
@@ -185,8 +185,9 @@ static bool advance_pass(struct reconciler *reconciler, struct check *check)
     check->page = pass.is_hurried ? HURRIED_PAGE : PACED_PAGE;
     enum step_result result = phases[pass.phase].step(check, &pass.progress);
     if (result == STEP_DONE) {
-        pass.phase++;
-        pass.phase_began_ns = clock_monotonic_ns();
+        if (!phases[pass.phase++].follows_traffic) {
+            pass.tracing_began_ns = clock_monotonic_ns();
+        }
         pass.progress.after = 0;
         pass.progress.end = 0;
     }
@@ -236,7 +237,7 @@ static uint32_t rest(struct reconciler *reconciler, uint64_t worked_ns)
     const struct pass *pass = &reconciler->pass;
     uint64_t duty = reconciler->money->settings->reconcile_duty_percent;
     if (pass->number != 0 && phases[pass->phase].follows_traffic) {
-        uint64_t doublings = (clock_monotonic_ns() - pass->phase_began_ns) / DUTY_DOUBLING_NS;
+        uint64_t doublings = (clock_monotonic_ns() - pass->tracing_began_ns) / DUTY_DOUBLING_NS;
         duty = doublings < 7 && duty << doublings < 100 ? duty << doublings : 100;
     }
     reconciler->owed_ns += worked_ns * (100 - duty) / duty;

@@ -35,7 +35,9 @@ def timed_command(site: MoneySite, *words: object) -> tuple[float, dict]:
 def write_wallets(path: Path) -> None:
     with path.open("w") as file:
         file.write("agência;conta;nome;CPF/CNPJ;saldo\n")
-        file.writelines(f"0042;{n + 1};Titular {n};{CPF};{n % 900 + 1},50\n" for n in range(WALLETS))
+        file.writelines(
+            f"0042;{n + 1};Titular {n};{CPF};{n % 900 + 1},50\n" for n in range(WALLETS)
+        )
 
 
 def restart(site: MoneySite, interval_ms: int) -> None:
@@ -71,7 +73,7 @@ def live_p99_ms(site: MoneySite, interval_ms: int, seconds: float) -> float:
 def run_round(wanted: set[str], seconds: float) -> dict[str, float]:
     with money_site(RECONCILE_INTERVAL_MS=0) as site:
         write_wallets(site.directory / "wallets.csv")
-        spent, _ = timed_command(site, "wallets", "import", site.directory / "wallets.csv", "--reason", "benchmark")
+        spent, _ = timed_command(site, "wallets", "import", site.directory / "wallets.csv")
         found = {"import_per_s": WALLETS / spent}
         progress(f"  imported {WALLETS:,} wallets in {spent:.1f} s")
         if wanted == {"import_per_s"}:

@@ -25,7 +25,9 @@ Planted = set[tuple[str, str]]
 
 
 def name(finding: dict) -> tuple[str, str]:
-    return finding["kind"], finding.get("transfer_id") or finding.get("rail_id") or finding["credit"]
+    return finding["kind"], finding.get("transfer_id") or finding.get("rail_id") or finding[
+        "credit"
+    ]
 
 
 def spoil_ledger(books: Books, wallets: list[dict]) -> Planted:

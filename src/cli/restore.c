@@ -30,7 +30,8 @@ static void print_advice(const json_t *report, size_t count)
     printf("Chains that the ledger has and the records lack: %zu. Debits are %s.\n", count,
            is_halted ? "stopped" : "allowed");
     if (is_halted && count > 0) {
-        fputs("To take them into the records: lastro restore adopt --reason WHY --through ", stdout);
+        fputs("To take them into the records: lastro restore adopt --reason WHY --through ",
+              stdout);
         client_print_member(report, "through", 0);
         putchar('\n');
     } else if (is_halted) {
@@ -118,8 +119,9 @@ static enum exit_code run(const struct settings *settings, struct error *error)
     if (writes && settings->reason != NULL && adopts == (settings->through != NULL)) {
         return client_run(settings, act, error);
     }
-    error_set(error, "expected show, adopt --through TIMESTAMP --reason WHY, or resume --reason WHY; "
-                     "see --help");
+    error_set(error,
+              "expected show, adopt --through TIMESTAMP --reason WHY, or resume --reason WHY; "
+              "see --help");
     return EXIT_USAGE;
 }
 

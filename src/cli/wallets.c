@@ -51,7 +51,8 @@ static json_t *describe_batch(const struct pass *pass, const struct wallet_line 
     json_t *body = json_pack("{s:o, s:s*, s:b}", "wallets", all, "cut_over", pass->cut_over,
                              "dry_run", pass->is_check);
     const char *reason = pass->settings->reason;
-    json_object_set_new(body, "reason", json_string(reason != NULL ? reason : "lastro wallets import"));
+    json_object_set_new(body, "reason",
+                        json_string(reason != NULL ? reason : "lastro wallets import"));
     return body;
 }
 

@@ -212,7 +212,9 @@ def test_an_account_that_could_not_be_guarded_is_not_adopted(adopting):
     accepted(try_import(bank, [row(ledger_account_id=str(owned))], cut_over=cut_over))
     old.move(moving, old.source, 100)
     cases["moved_since_cut_over "] = row(ledger_account_id=old.open())
-    rows = [{**each, "ledger_account_id": str(each["ledger_account_id"])} for each in cases.values()]
+    rows = [
+        {**each, "ledger_account_id": str(each["ledger_account_id"])} for each in cases.values()
+    ]
     found = accepted(try_import(bank, rows, cut_over=cut_over, dry_run=True))["refusals"]
     assert [each["code"] for each in found] == [code.strip() for code in cases]
     future = try_import(bank, rows, cut_over="2199-01-01T00:00:00Z")

@@ -70,7 +70,10 @@ def test_what_a_restore_lost_is_adopted_and_no_replay_pays_or_credits_twice(
     assert report(bank.server, "restore", "show")["halted"] is None
 
     assert [bank.tell(each) for each in credits] == ["duplicate"] * 3
-    assert refusal(bank.try_tell({**credits[2], "amount": "4.00"})) == (422, "conflicting_duplicate")
+    assert refusal(bank.try_tell({**credits[2], "amount": "4.00"})) == (
+        422,
+        "conflicting_duplicate",
+    )
     replayed = {key: bank.pay(wallet, "10.00", key=key, **fields) for key, fields in orders.items()}
     assert {key: (each["id"], each["state"], each["fee"]) for key, each in replayed.items()} == {
         key: (paid[key]["id"], state, paid[key]["fee"])
@@ -159,7 +162,9 @@ def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, data
     report(server, *adopt, shown["through"], "--skip", shown["chains"][-1]["id"])
     assert report(server, *words)["added"] == 3
     report(server, "restore", "resume", "--reason", "Compared")
-    assert database.query("SELECT number, name, settled FROM lastro.wallets ORDER BY branch, 1") == [
+    assert database.query(
+        "SELECT number, name, settled FROM lastro.wallets ORDER BY branch, 1"
+    ) == [
         (wallet["number"], wallet["holder"]["name"], 0),
         *((str(n), f"Titular {n}", 100_000) for n in (1, 2, 3)),
     ]

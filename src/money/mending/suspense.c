@@ -1,5 +1,5 @@
-/* All that is left of a credit leaves suspense at once. It has no wallet to lock, so its version keeps two operators
- * apart. */
+/* All that is left of a credit leaves suspense at once. It has no wallet to lock, so its version
+ * keeps two operators apart. */
 #include "base/memory.h"
 #include "money/mending/mending.h"
 #include "money/order.h"

@@ -82,8 +82,8 @@ static bool look(struct check *check, struct sighting *sightings, uint32_t *coun
     bool answered =
         accounts != NULL &&
         (suspect_count == 0 ||
-         DB_READ(check->db, &rows, WALLET_COLUMNS "WHERE serial = ANY ($1) ORDER BY serial",
-                 DB_INTEGERS(&serials)));
+         CHECK_READ(check, &rows, WALLET_COLUMNS "WHERE serial = ANY ($1) ORDER BY serial",
+                    DB_INTEGERS(&serials)));
     db_array_release(&serials);
     if (!answered || rows.count != suspect_count) {
         return false;
@@ -107,9 +107,9 @@ static bool look(struct check *check, struct sighting *sightings, uint32_t *coun
 static bool mark_findings(struct check *check, struct sighting *sightings, uint32_t count)
 {
     struct db_rows rows;
-    if (!DB_READ(check->db, &rows, sql_money_reconcile_divergent_wallets,
-                 DB_INTEGER(sightings[0].wallet.serial),
-                 DB_INTEGER(sightings[count - 1].wallet.serial))) {
+    if (!CHECK_READ(check, &rows, sql_money_reconcile_divergent_wallets,
+                    DB_INTEGER(sightings[0].wallet.serial),
+                    DB_INTEGER(sightings[count - 1].wallet.serial))) {
         return false;
     }
     for (uint32_t row = 0, i = 0; row < rows.count; row++) {
@@ -125,8 +125,8 @@ static bool mark_findings(struct check *check, struct sighting *sightings, uint3
 enum step_result balances_check_wallets(struct check *check, struct progress *progress)
 {
     struct db_rows rows;
-    if (!DB_READ(check->db, &rows, WALLET_COLUMNS "WHERE serial > $1 ORDER BY serial LIMIT $2",
-                 DB_INTEGER(progress->after), DB_INTEGER(check->page))) {
+    if (!CHECK_READ(check, &rows, WALLET_COLUMNS "WHERE serial > $1 ORDER BY serial LIMIT $2",
+                    DB_INTEGER(progress->after), DB_INTEGER(check->page))) {
         return STEP_FAILED;
     }
     uint32_t count = rows.count;

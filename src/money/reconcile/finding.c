@@ -108,6 +108,18 @@ json_t *finding_describe(const struct db_rows *rows, uint32_t row)
         "closed_at", instant_value(db_time_ns(rows, row, CLOSED_AT)));
 }
 
+bool check_read(const struct check *check, struct db_rows *rows, const char *sql,
+                const struct db_value *values)
+{
+    struct db_transaction *transaction = db_begin(check->db);
+    DB_QUEUE(
+        transaction, NULL,
+        "SELECT set_config('enable_seqscan', 'off', true), "
+        "set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true)");
+    db_queue(transaction, rows, sql, values);
+    return db_commit(transaction);
+}
+
 void check_find(struct check *check, struct finding finding)
 {
     buffer_append(&check->found, &finding, sizeof finding);

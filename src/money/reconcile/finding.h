@@ -75,6 +75,12 @@ static inline struct bridge_terms check_terms(const struct check *check)
     return (struct bridge_terms){db_deadline_ns(check->db), .bulk = true};
 }
 
+/* As DB_READ, along indexes. Tables here grow faster than their statistics, and a page that is cut
+ * from a sorted scan costs as much as all the pages after it. */
+#define CHECK_READ(check, rows, ...) check_read(check, rows, DB_STATEMENT(__VA_ARGS__, {0}))
+bool check_read(const struct check *check, struct db_rows *rows, const char *sql,
+                const struct db_value *values);
+
 /* Either may be repeated, and the second may name what was never found. */
 void check_find(struct check *check, struct finding finding);
 void check_close(struct check *check, enum finding_kind kind, u128 subject);

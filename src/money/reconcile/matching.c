@@ -17,8 +17,8 @@ enum column { PAYMENT, KIND, ACCOUNT, DIFFERENCE, RAIL_ID, CREATED_AT, DETAILS }
 static bool judge(const struct check *check, struct db_array *payment_ids, u128 trial,
                   struct db_rows *rows)
 {
-    return DB_READ(check->db, rows, "SELECT * FROM lastro.judge_settlements($1, $2)",
-                   DB_UUIDS(payment_ids), DB_ID(trial));
+    return CHECK_READ(check, rows, "SELECT * FROM lastro.judge_settlements($1, $2)",
+                      DB_UUIDS(payment_ids), DB_ID(trial));
 }
 
 static struct finding read_finding(const struct db_rows *rows, uint32_t row)
@@ -60,7 +60,7 @@ static void report(struct check *check, struct matching *matching, struct findin
 static enum step_result begin(const struct check *check, struct matching *matching)
 {
     struct db_rows rows;
-    if (!DB_READ(check->db, &rows, sql_money_reconcile_upload_terms, DB_ID(matching->upload))) {
+    if (!CHECK_READ(check, &rows, sql_money_reconcile_upload_terms, DB_ID(matching->upload))) {
         return STEP_FAILED;
     }
     matching->day = (int32_t)db_integer(&rows, 0, 0);
@@ -83,10 +83,11 @@ static enum step_result match_lines(struct check *check, struct matching *matchi
 {
     struct db_rows lines;
     struct db_rows rows;
-    if (!DB_READ(check->db, &lines,
-                 "SELECT payment, line, amount FROM lastro.statement_lines "
-                 "WHERE upload = $1 AND line > $2 ORDER BY line LIMIT $3",
-                 DB_ID(matching->upload), DB_INTEGER(matching->after), DB_INTEGER(check->page))) {
+    if (!CHECK_READ(check, &lines,
+                    "SELECT payment, line, amount FROM lastro.statement_lines "
+                    "WHERE upload = $1 AND line > $2 ORDER BY line LIMIT $3",
+                    DB_ID(matching->upload), DB_INTEGER(matching->after),
+                    DB_INTEGER(check->page))) {
         return STEP_FAILED;
     }
     struct db_array ids = {0};
@@ -136,9 +137,9 @@ static enum step_result match_records(struct check *check, struct matching *matc
     }
     struct db_rows postings;
     struct db_rows rows;
-    if (!DB_READ(check->db, &postings, sql_money_reconcile_rail_postings,
-                 DB_TIME(matching->booked_through_ns), DB_ID(matching->posting_through),
-                 DB_TIME(end_ns), DB_INTEGER(check->page))) {
+    if (!CHECK_READ(check, &postings, sql_money_reconcile_rail_postings,
+                    DB_TIME(matching->booked_through_ns), DB_ID(matching->posting_through),
+                    DB_TIME(end_ns), DB_INTEGER(check->page))) {
         return STEP_FAILED;
     }
     struct db_array ids = {0};

@@ -40,10 +40,10 @@ enum step_result recheck_findings(struct check *check, int64_t *after, bool only
 {
     uint32_t limit = check->page < PAGE_MAX ? check->page : PAGE_MAX;
     struct db_rows rows;
-    if (!DB_READ(check->db, &rows,
-                 "SELECT * FROM lastro.shown_findings WHERE state = 'open' AND number > $1 "
-                 "AND (NOT $2 OR kind LIKE '%settle%') ORDER BY number LIMIT $3",
-                 DB_INTEGER(*after), DB_BOOLEAN(only_of_rail), DB_INTEGER(limit))) {
+    if (!CHECK_READ(check, &rows,
+                    "SELECT * FROM lastro.shown_findings WHERE state = 'open' AND number > $1 "
+                    "AND (NOT $2 OR kind LIKE '%settle%') ORDER BY number LIMIT $3",
+                    DB_INTEGER(*after), DB_BOOLEAN(only_of_rail), DB_INTEGER(limit))) {
         return STEP_FAILED;
     }
     struct finding *findings = arena_allocate(&check->arena, rows.count * sizeof *findings);

@@ -71,8 +71,8 @@ static bool load_records(struct check *check, struct evidence *evidence, const u
         }
     }
     struct db_rows rows = {0};
-    bool loaded = seen.count == 0 || DB_READ(check->db, &rows, sql_money_reconcile_chains,
-                                             DB_UUIDS(&ranges.firsts), DB_UUIDS(&ranges.lasts));
+    bool loaded = seen.count == 0 || CHECK_READ(check, &rows, sql_money_reconcile_chains,
+                                                DB_UUIDS(&ranges.firsts), DB_UUIDS(&ranges.lasts));
     DB_RELEASE_COLUMNS(ranges);
     if (loaded) {
         take_records(check, evidence, &rows);
@@ -98,7 +98,7 @@ static bool load_owners(struct check *check, struct evidence *evidence,
     }
     struct db_rows rows = {0};
     bool loaded =
-        ids.count == 0 || DB_READ(check->db, &rows, sql_money_reconcile_owners, DB_UUIDS(&ids));
+        ids.count == 0 || CHECK_READ(check, &rows, sql_money_reconcile_owners, DB_UUIDS(&ids));
     db_array_release(&ids);
     struct owned *owned = arena_allocate(&check->arena, rows.count * sizeof *owned);
     for (uint32_t row = 0; loaded && row < rows.count; row++) {
@@ -337,9 +337,9 @@ enum step_result transfers_trace_records(struct check *check, struct progress *p
     uint32_t limit = check->page / LEGS_PER_POSTING;
     struct db_rows rows;
     if ((progress->end == 0 && !seal(check, &progress->end)) ||
-        !DB_READ(check->db, &rows, sql_money_reconcile_postings,
-                 DB_TIME(progress->booked_through_ns), DB_ID(progress->posting_through),
-                 DB_TIME(progress->end), DB_INTEGER(limit))) {
+        !CHECK_READ(check, &rows, sql_money_reconcile_postings,
+                    DB_TIME(progress->booked_through_ns), DB_ID(progress->posting_through),
+                    DB_TIME(progress->end), DB_INTEGER(limit))) {
         return STEP_FAILED;
     }
     if (rows.count == 0) {

@@ -9,7 +9,8 @@ import pytest
 
 from harness.books import FEES, SINK, Books, brief
 from harness.http_client import HttpLedger
-from harness.money import accepted, pix_credit, refusal
+from harness.lastro import run_lastro
+from harness.money import CPF, accepted, pix_credit, refusal
 from harness.process import wait_until
 from harness.proxy import Proxy
 from harness.records import account, new_id, transfer
@@ -213,6 +214,27 @@ def test_other_accounts_and_history_before_a_cut_over_raise_no_alarm(books):
     assert books.progress()["checked"]["transfers"] == 1
     books.adjust(books.only("unrecorded_transfer"), keep="records")
     assert books.reconcile(full=True) == []
+
+
+def test_imported_and_mended_books_still_agree_with_a_rebuilt_ledger(
+    books, start_books, start_lastro, tmp_path
+):
+    path = tmp_path / "wallets.csv"
+    path.write_text(f"branch,number,name,tax_id,balance\n0042,7,Titular,{CPF},12.50\n")
+    assert books.command("wallets", "import", path).returncode == 0
+    wallet = books.bank.open_wallet()
+    books.plant_transfer(SINK, wallet, "50.00")
+    books.reconcile()
+    books.adjust(books.only("unrecorded_transfer"), keep="records")
+    books.plant_transfer(SINK, FEES, "1.00")
+    assert brief(books.reconcile()) == [("unrecorded_transfer", "1.00")]
+
+    books.bank.server.stop()
+    empty = {"TB_ADDRESSES": start_lastro(native=True).native_address}
+    names = {"DATABASE_URL": books.database.url, "MONEY_LEDGER": books.bank.ledger_number()}
+    rebuilt = run_lastro("rebuild", **empty, **names)
+    assert rebuilt.returncode == 0, rebuilt.stderr
+    assert start_books(**empty).reconcile() == []
 
 
 def test_two_instances_find_each_thing_once_across_pages(start_books):

@@ -120,7 +120,7 @@ static bool read_sheet(const struct buffer *bytes, struct sending *sending, stru
                                   .on_bad_row = complain, .context = sending};
     return sheet_read(bytes->data, bytes->size, &reader, error) &&
            (sending->bad_count == 0 ||
-            error_set(error, "%zu lines cannot be read, so nothing was sent", sending->bad_count));
+            error_set(error, "nothing was sent; lines that cannot be read: %zu", sending->bad_count));
 }
 
 static bool load(const char *path, struct buffer *bytes, struct error *error)

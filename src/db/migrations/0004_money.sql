@@ -84,7 +84,8 @@ CREATE TABLE lastro.payments (
 );
 CREATE UNIQUE INDEX payments_by_key ON lastro.payments (key) WHERE key IS NOT NULL;
 CREATE INDEX payments_due ON lastro.payments (due_at) WHERE due_at IS NOT NULL AND state <> 'scheduled';
-CREATE INDEX payments_overdue ON lastro.payments (id)
+-- So that counting the stuck does not read a whole morning's TEDs that wait for their verdicts.
+CREATE INDEX payments_stuck ON lastro.payments (id)
 WHERE due_at IS NOT NULL AND state <> 'scheduled' AND (attempts > 0 OR state = 'review');
 -- A credit needs neither of these: its id derives from its rail id, and it has an entry.
 CREATE UNIQUE INDEX payments_by_rail_id ON lastro.payments (rail_id) WHERE NOT inbound AND rail_id IS NOT NULL;

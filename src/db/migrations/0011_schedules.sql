@@ -15,10 +15,6 @@ CREATE INDEX schedules_by_wallet ON lastro.payments (wallet, id) WHERE state = '
 CREATE INDEX schedules_under_way ON lastro.payments (wallet)
 WHERE state IN ('resolving', 'pending') AND 'scheduled' = ANY (past_states);
 
--- So that counting the stuck does not read a whole morning's TEDs that wait for their verdicts.
-CREATE INDEX payments_stuck ON lastro.payments (id)
-WHERE due_at IS NOT NULL AND state <> 'scheduled' AND (attempts > 0 OR state = 'review');
-
 -- The head of the queue, less the wallets that wait for an earlier schedule's key or hold. The plan
 -- is pinned, since statistics do not foresee that a day's schedules all fall due at once.
 CREATE FUNCTION lastro.due_schedules(instant timestamptz, most bigint)

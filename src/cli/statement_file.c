@@ -1,17 +1,15 @@
 #include "cli/statement_file.h"
 
-#include <errno.h>
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
 #include "brazil/sheet.h"
 
-enum { PAGE_LINES = 2000, COMPLAINTS_MAX = 20, ID_BYTES_MAX = 64, CHUNK_BYTES = 1 << 20 };
-
-#define FILE_BYTES_MAX ((size_t)4 << 30)
+enum { PAGE_LINES = 2000, COMPLAINTS_MAX = 20, ID_BYTES_MAX = 64, FILE_GIB_MAX = 4 };
 
 enum column { RAIL_ID, PAYMENT_ID, DIRECTION, KIND, AMOUNT, SETTLED_AT };
 
@@ -120,21 +118,8 @@ static bool read_sheet(const struct buffer *bytes, struct sending *sending, stru
                                   .on_bad_row = complain, .context = sending};
     return sheet_read(bytes->data, bytes->size, &reader, error) &&
            (sending->bad_count == 0 ||
-            error_set(error, "nothing was sent; lines that cannot be read: %zu", sending->bad_count));
-}
-
-static bool load(const char *path, struct buffer *bytes, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    while (file != NULL && !feof(file) && !ferror(file) && bytes->size <= FILE_BYTES_MAX) {
-        bytes->size += fread(buffer_reserve(bytes, CHUNK_BYTES), 1, CHUNK_BYTES, file);
-    }
-    bool loaded = (file != NULL && !ferror(file)) ||
-                  error_set(error, "cannot read %s: %s", path, strerror(errno));
-    if (file != NULL) {
-        fclose(file);
-    }
-    return loaded && (bytes->size <= FILE_BYTES_MAX || error_set(error, "%s passes 4 GiB", path));
+            error_set(error, "nothing was sent; lines that cannot be read: %zu",
+                      sending->bad_count));
 }
 
 static bool upload(const struct buffer *bytes, struct sending *sending,
@@ -173,7 +158,8 @@ bool statement_file_send(struct client *client, const struct settings *settings,
                  error_set(error, "--day must be a date such as 2027-03-01")) &&
                 (settings->as_of == NULL || instant_parse(settings->as_of, &as_of_ns) ||
                  error_set(error, "--as-of must be an instant such as 2027-03-01T15:00:00Z")) &&
-                load(settings->words[1], &bytes, error) && read_sheet(&bytes, &sending, error);
+                file_read(settings->words[1], FILE_GIB_MAX, &bytes, error) &&
+                read_sheet(&bytes, &sending, error);
     sending.client = client;
     sent = sent && upload(&bytes, &sending, settings, target, error);
     json_decref(sending.page);

@@ -1,17 +1,17 @@
 #include "cli/import/file.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "money/ids.h"
 #include "money/import/import.h"
 
-enum { FILE_BYTES_MAX = 1024 * 1024 * 1024, READ_BYTES = 1024 * 1024 };
+enum { FILE_GIB_MAX = 1 };
 
 enum { BRANCH, NUMBER, DIGIT, NAME, TAX_ID, BALANCE, LEDGER_ACCOUNT, ISPB, VERIFIED, STATE };
 
@@ -208,29 +208,15 @@ static void sort_and_refuse_repeats(struct wallet_file *file)
     file->lines.size = kept * sizeof *wallets;
 }
 
-static bool load(const char *path, struct buffer *bytes, struct error *error)
-{
-    FILE *stream = fopen(path, "rbe");
-    if (stream == NULL) {
-        return error_set(error, "cannot read %s: %s", path, strerror(errno));
-    }
-    while (bytes->size <= FILE_BYTES_MAX && !feof(stream) && !ferror(stream)) {
-        bytes->size += fread(buffer_reserve(bytes, READ_BYTES), 1, READ_BYTES, stream);
-    }
-    bool loaded = !ferror(stream) || error_set(error, "cannot read %s: %s", path, strerror(errno));
-    fclose(stream);
-    return loaded && (bytes->size <= FILE_BYTES_MAX ||
-                      error_set(error, "%s is larger than 1 GiB; split it", path));
-}
-
 bool wallet_file_read(struct wallet_file *file, const char *path, struct error *error)
 {
     struct reading reading = {.file = file};
     struct sheet_reader reader = {columns, COUNT_OF(columns), .on_row = take_row,
                                   .on_bad_row = take_bad_row, .context = &reading};
     struct buffer bytes = {0};
-    bool read = load(path, &bytes, error) && (sheet_read(bytes.data, bytes.size, &reader, error) ||
-                                              error_set(error, "%s: %s", path, error->message));
+    bool read = file_read(path, FILE_GIB_MAX, &bytes, error) &&
+                (sheet_read(bytes.data, bytes.size, &reader, error) ||
+                 error_set(error, "%s: %s", path, error->message));
     buffer_release(&bytes);
     if (read && file->lines.size > 0) {
         sort_and_refuse_repeats(file);

@@ -31,7 +31,8 @@ static bool check_item(struct desk *desk, const struct payment *payment, int64_t
                        struct denial *denial)
 {
     if (payment == NULL) {
-        return deny(denial, 404, "payment_not_found", "there is no such payment");
+        deny(denial, 404, "payment_not_found", "there is no such payment");
+        return false;
     }
     *left = return_left(desk, payment);
     if (payment->state != PAYMENT_SUSPENDED || payment_is_in_flight(payment) || *left <= 0) {

@@ -1,7 +1,7 @@
 import sys
 
 from bench.servers import require_tigerbeetle
-from gates import books, bursts, events, hop, kills, overload, scans, stalls
+from gates import books, bursts, disasters, events, hop, kills, overload, scans, stalls
 from gates.runner import Gate, main
 
 GATES = [
@@ -13,6 +13,8 @@ GATES = [
     # After the timed gates, so that they meet a ledger of much the same size as when run alone.
     Gate("kills", kills.run, require_tigerbeetle),
     Gate("books", books.run, require_tigerbeetle),
+    Gate("rebuild", disasters.run_rebuild, require_tigerbeetle),
+    Gate("restore", disasters.run_restore, require_tigerbeetle),
     Gate("events", events.run),
 ]
 

@@ -9,11 +9,9 @@
 #include "money/rules/limits.h"
 #include "money/schedule.h"
 
-static void conclude(struct desk *desk, struct payment *payment, enum payment_state state,
-                     uint64_t ledger_timestamp)
+void sequel_follow(struct desk *desk, struct payment *payment)
 {
-    posting_book(desk, payment, ledger_timestamp);
-    desk_move(desk, payment, state);
+    enum payment_state state = payment->state;
     if (state == PAYMENT_PROCESSING) {
         outbound_ask_rail(desk, payment);
     } else if (state == PAYMENT_SUSPENDED) {
@@ -23,6 +21,14 @@ static void conclude(struct desk *desk, struct payment *payment, enum payment_st
     } else if (state == PAYMENT_SETTLED && return_is_one(payment)) {
         block_note_refunded(desk, payment);
     }
+}
+
+static void conclude(struct desk *desk, struct payment *payment, enum payment_state state,
+                     uint64_t ledger_timestamp)
+{
+    posting_book(desk, payment, ledger_timestamp);
+    desk_move(desk, payment, state);
+    sequel_follow(desk, payment);
 }
 
 void sequel_applied(struct desk *desk, struct payment *payment, uint64_t ledger_timestamp)

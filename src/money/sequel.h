@@ -3,6 +3,9 @@
 
 #include "money/stored_chain.h"
 
+/* What is due once a chain has been booked and its payment has moved. */
+void sequel_follow(struct desk *desk, struct payment *payment);
+
 void sequel_applied(struct desk *desk, struct payment *payment, uint64_t ledger_timestamp);
 
 /* The chain can never apply, and `status` says why. */

@@ -20,6 +20,14 @@ def restore(database, path):
     subprocess.run([PROGRAMS / "pg_restore", *words], check=True)
 
 
+def swap_for_backup(postgres, database, backup):
+    """As a failover to a copy that is behind would: same address, and no connection survives."""
+    copy = postgres.create_database()
+    restore(copy, backup)
+    postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+    postgres.admin.query(f"ALTER DATABASE {copy.name} RENAME TO {database.name}")
+
+
 def command(server, *words, timeout=120):
     return run_lastro(*words, timeout=timeout, LASTRO_URL=server.url, LASTRO_TOKEN=server.token)
 

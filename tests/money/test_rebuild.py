@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.books import Books
 from harness.disasters import back_up, reconcile_restore, report, restore, write_wallets
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro, run_lastro
@@ -125,11 +126,13 @@ def test_an_adopted_balance_is_rebuilt_and_a_ledger_in_use_is_left_alone(site, d
         accepted(bank.try_post("/v1/wallet-imports", body))
         wallet = {"id": database.value("SELECT id::text FROM lastro.wallets")}
         bank.judge(bank.pay(wallet, "45.00"), "settled")
+        assert Books(bank, None).reconcile() == []
     assert "has accounts already" in rebuild(database, site("in_use")).stderr
     new = site("new")
     rebuilt(database, new)
     with new, Bank(new, database) as bank:
         assert bank.balance(wallet) == ("5.00", "0.00")
+        assert Books(bank, None).reconcile() == []
         bank.audit()
 
 

@@ -1,8 +1,7 @@
 """A database that has gone back in time, and one that has only been restarted."""
 
-import pytest
-
-from harness.disasters import back_up, command, reconcile_restore, report, restore, write_wallets
+from harness.books import Books
+from harness.disasters import back_up, command, reconcile_restore, report, restore, swap_for_backup, write_wallets
 from harness.money import CPF, Bank, accepted, pix_credit, refusal
 from harness.process import wait_until
 
@@ -134,12 +133,40 @@ def test_a_restore_under_a_running_server_stops_the_very_next_debit(
     bank.audit()
 
 
-def swap_for_backup(postgres, database, backup):
-    """As a failover to a copy that is behind would: same address, and no connection survives."""
-    copy = postgres.create_database()
-    restore(copy, backup)
-    postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
-    postgres.admin.query(f"ALTER DATABASE {copy.name} RENAME TO {database.name}")
+def test_overdrafts_blocks_and_adjustments_are_adopted_too(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    debtor, suspect, heir = bank.open_wallet(), bank.open_wallet("40.00"), bank.open_wallet()
+    [(pix,)] = database.query("SELECT id::text FROM lastro.payments")
+    bank.tell(pix_credit({"branch": "9", "number": "9"}, "3.00"))
+    lost = database.value("SELECT id::text FROM lastro.payments WHERE state = 'suspended'")
+    why = {"reason": "a test"}
+    accepted(bank.http.put(f"/v1/wallets/{debtor['id']}/overdraft", json={"limit": "50.00", **why}))
+    backup = back_up(database, tmp_path / "backup")
+
+    def requests():
+        adjustment = {"wallet_id": heir["id"], "entry": "credit", "amount": "2.00", **why}
+        answers = [
+            bank.try_pay(debtor, "20.00", key="drawn"),
+            bank.try_post("/v1/adjustments", adjustment, "adjusted"),
+            bank.try_post(f"/v1/suspense/{lost}/assign", {"wallet_id": heir["id"], **why}),
+        ]
+        return [[each.json()[name] for name in ("id", "kind", "amount")] for each in answers]
+
+    def balances():
+        return [bank.get(f"/v1/wallets/{each['id']}")["balance"] for each in (debtor, suspect, heir)]
+
+    first = requests()
+    bank.tell(pix_credit(debtor, "5.00"))
+    accepted(bank.try_post("/v1/blocks", {"payment_id": pix, **why}), 201)
+    before = balances()
+    bank.server.stop()
+    restore(database, backup)
+    bank = start_bank()
+    reconcile_restore(bank.server)
+    assert (requests(), balances()) == (first, before)
+    assert Books(bank, None).reconcile() == []
 
 
 def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, database, tmp_path):
@@ -171,14 +198,10 @@ def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, data
     assert database.value("SELECT count(*) FROM lastro.actions WHERE action = 'restore.skip'") == 1
 
 
-@pytest.fixture
-def own_postgres(start_postgres):
-    return start_postgres()
-
-
 def test_crashes_and_a_restore_that_lost_nothing_halt_nothing(
-    own_postgres, start_serve, stack, tmp_path
+    start_postgres, start_serve, stack, tmp_path
 ):
+    own_postgres = start_postgres()
     database = own_postgres.create_database()
     server = start_serve(DATABASE_URL=database.url, MONEY_DEADLINE_MS=30_000)
     bank = stack.enter_context(Bank(server, database))
@@ -201,3 +224,24 @@ def test_crashes_and_a_restore_that_lost_nothing_halt_nothing(
     assert pays("after a restore")
     assert (halted(database), bank.balance(wallet)) == (False, ("97.00", "3.00"))
     assert "books_not_halted" in command(server, "restore", "resume", "--reason", "Why not").stderr
+
+
+def test_instances_restart_one_at_a_time_and_the_backup_is_a_way_back(
+    start_bank, shared_postgres, database, stack, start_serve, tmp_path
+):
+    banks = [start_bank(), start_bank()]
+    wallet = banks[0].open_wallet("10.00")
+    backup = back_up(database, tmp_path / "backup")
+    for restarted, other in (banks, reversed(banks)):
+        restarted.server.stop()
+        other.pay(wallet, "1.00")
+        restarted.server.start()
+    assert command(banks[0].server, "reconcile").returncode == 0
+    for bank in banks:
+        bank.server.stop()
+
+    older = shared_postgres.create_database()
+    restore(older, backup)
+    server = start_serve(DATABASE_URL=older.url, MONEY_DEADLINE_MS=30_000)
+    assert len(reconcile_restore(server)["chains"]) == 2
+    assert stack.enter_context(Bank(server, older)).balance(wallet) == ("8.00", "2.00")

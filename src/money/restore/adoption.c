@@ -8,6 +8,7 @@
 #include "money/posting.h"
 #include "money/restore/watch.h"
 #include "money/rules/block.h"
+#include "money/rules/limits.h"
 #include "money/sequel.h"
 
 struct adoptee {
@@ -159,11 +160,16 @@ static const char *adopt(struct desk *desk, struct payment *payment,
                                                  : NULL;
     payment->due_ns = state == PAYMENT_REVIEW ? desk->now_ns : 0;
     desk_add_details(desk, payment, describe(payment, state));
-    if (!opens) {
-        (state == PAYMENT_FAILED ? block_note_rejected : block_note_refunded)(desk, payment);
+    if (state == PAYMENT_FAILED) {
+        block_note_rejected(desk, payment);
     }
     posting_book(desk, payment, chain->transfers[0].timestamp);
     desk_place(desk, payment, state);
+    if (opens && payment->kind <= PAYMENT_INTERNAL && !payment->inbound && payment->origin == 0 &&
+        payment->wallet != NULL) {
+        limits_count(desk, payment, NULL); /* As of now, which errs on the safe side. */
+    }
+    sequel_follow(desk, payment);
     return NULL;
 }
 

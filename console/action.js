@@ -41,7 +41,8 @@ function openDialog(action) {
       const answer = await send(fields);
       if (isTrial) {
         const caption = note(t("Nothing has changed yet. If you confirm:"));
-        if (dialog.open) fill(result, h("div.preview", null, caption, action.preview(answer)));
+        if (dialog.open)
+          fill(result, h("div.preview", null, caption, await action.preview(answer)));
         setTrial(false);
       } else if (dialog.open || !action.isUnfinished) {
         dialog.close();

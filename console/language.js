@@ -52,5 +52,17 @@ export const fineClock = dates({
 
 export const ledgerInstant = (nanoseconds) => instant(Number(BigInt(nanoseconds) / 1_000_000n));
 
-export const yesterday = () =>
-  new Date(Date.now() - 86_400_000).toLocaleDateString("sv", { timeZone });
+/** As 2027-03-01, which is how Sweden writes it. */
+export const dayOf = (when) => new Date(when).toLocaleDateString("sv", { timeZone });
+
+export const yesterday = () => dayOf(Date.now() - 86_400_000);
+
+/** Such as "5 minutes ago". Null for what is in the future by this computer's clock. */
+export function ago(when) {
+  const seconds = (Date.now() - Date.parse(when)) / 1000;
+  const units = { day: 86_400, hour: 3600, minute: 60, second: 1 };
+  const unit = Object.keys(units).find((each) => seconds >= units[each]);
+  return unit
+    ? new Intl.RelativeTimeFormat(locale).format(-Math.floor(seconds / units[unit]), unit)
+    : null;
+}

@@ -153,7 +153,7 @@ function drawHealth() {
       ? [
           "bad",
           t("Halted"),
-          t("The books are halted: no money can leave any wallet."),
+          t("The books are halted: no wallet can make a payment."),
           " ",
           link("restore", t("See why, and resume")),
         ]
@@ -187,6 +187,7 @@ async function showView() {
 }
 
 function navigate() {
+  document.querySelector("dialog")?.close();
   fill(message);
   scrollTo(0, 0);
   showView();

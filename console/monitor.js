@@ -12,7 +12,7 @@ const COUNT_MAX = 100;
 const SMOOTHING_MS = 5500;
 
 /** What waits for a person: its view, which is also its name, and where it is listed and measured. */
-export const QUEUES = [
+const QUEUES = [
   { name: "stuck", path: "stuck-payments", key: "payments", gauge: "lastro_payments_stuck" },
   { name: "findings", path: "findings", key: "findings", gauge: "lastro_findings_open" },
   { name: "suspense", path: "suspense", key: "payments" },
@@ -22,14 +22,18 @@ export const QUEUES = [
 /** `counts` has {count, isMore} for each queue whose length is known. */
 export const live = { interval: null, at: null, problem: null, counts: {} };
 
-let readings = [];
+const readings = [];
 
 export async function read() {
-  const ask = async (path) => (await call("GET", path, { timeoutMs: READING_TIMEOUT_MS })).body;
+  // Signing in may be slow. After it, a silence has to be noticed soon.
+  const options = session.status ? { timeoutMs: READING_TIMEOUT_MS } : {};
+  const ask = async (path) => (await call("GET", path, options)).body;
   try {
     const [status, text] = await Promise.all([ask("status"), ask("metrics")]);
     const reading = { at: Date.now(), metrics: parse(text) };
-    readings = [...readings.filter(({ at }) => at > reading.at - SMOOTHING_MS), reading];
+    readings.push(reading);
+    while (readings.length > 2 && readings[0].at < reading.at - SMOOTHING_MS) readings.shift();
+    if (!hasToken()) return;
     Object.assign(session, { status, hasMoney: reading.metrics.has("lastro_payments_total") });
     Object.assign(live, {
       interval: new Interval(readings[0], reading),

@@ -27,7 +27,7 @@ export const PORTUGUESE = {
   "Day close": "Fechamento do dia",
   Webhooks: "Webhooks",
   "Operator actions": "Ações de operadores",
-  Automatic: "Automático",
+  Automatic: "Auto",
   Light: "Claro",
   Dark: "Escuro",
   Language: "Idioma",
@@ -42,8 +42,6 @@ export const PORTUGUESE = {
   "lastro has not answered since {time}. What you see is old.":
     "O lastro não responde desde {time}. O que você vê está desatualizado.",
   Halted: "Paralisado",
-  "The books are halted: no money can leave any wallet.":
-    "Os débitos estão paralisados: nenhum dinheiro pode sair das carteiras.",
   "See why, and resume": "Ver o motivo e retomar",
   Ready: "Pronto",
   "Not ready": "Indisponível",
@@ -249,8 +247,6 @@ export const PORTUGUESE = {
   "Movements listed: {count}.": "Movimentos listados: {count}.",
   Resume: "Retomar",
   "Allow debits again": "Permitir débitos de novo",
-  "It is refused while the records still lack a movement.":
-    "É recusado enquanto faltar algum movimento nos registros.",
   "Halted books": "Débitos paralisados",
   "First check that DATABASE_URL names the right database, and that no newer backup exists.":
     "Confira antes se DATABASE_URL aponta para o banco certo e se não há backup mais recente.",
@@ -265,8 +261,6 @@ export const PORTUGUESE = {
   Balance: "Saldo",
   Block: "Bloquear",
   "Block this wallet": "Bloquear esta carteira",
-  "It can make no payment until it is unblocked.":
-    "Ela não poderá fazer pagamentos até ser desbloqueada.",
   Unblock: "Desbloquear",
   "Unblock this wallet": "Desbloquear esta carteira",
   "It can make payments again.": "Ela poderá voltar a fazer pagamentos.",
@@ -285,6 +279,20 @@ export const PORTUGUESE = {
   Took: "Duração",
   Deliveries: "Entregas",
   "No webhook is registered.": "Nenhum webhook está cadastrado.",
+  "The books are halted: no wallet can make a payment.":
+    "Os débitos estão paralisados: nenhuma carteira pode fazer pagamentos.",
+  "It cannot pay, and money for it goes to suspense.":
+    "Ela não poderá pagar, e o dinheiro destinado a ela irá para a conta transitória.",
+  "Schedules will run, including any that was cancelled after the backup.":
+    "Os agendamentos serão executados, inclusive os cancelados depois do backup.",
+  "Wallets that lost their holder, and stay blocked":
+    "Carteiras que perderam o titular e seguem bloqueadas",
+  "Adopt what is listed. Then redo what moved no money since the backup, cancelled schedules and blocked wallets above all, and replay the rail's events. Only then resume.":
+    "Incorpore o que está listado. Depois refaça o que não moveu dinheiro desde o backup, sobretudo agendamentos cancelados e carteiras bloqueadas, e reprocesse os eventos da cabine. Só então retome.",
+  "Booked on each rail": "Lançado em cada sistema",
+  "The newest minute comes first. Within a minute there is no order.":
+    "O minuto mais recente vem primeiro. Dentro de um minuto não há ordem.",
+  "{count} times, the last at {time}": "{count} vezes, a última em {time}",
 
   // The legs' descriptions, which the API gives in English.
   "Added to a block": "Acrescido a um bloqueio",

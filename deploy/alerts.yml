@@ -94,6 +94,9 @@ groups:
         labels: {severity: page}
         annotations:
           summary: Messages could not be handled, and may carry money. Run lastro dead-letters list.
+
+  - name: lastro-money
+    rules:
       - alert: LastroFindingsOpen
         expr: max without (instance) (lastro_findings_open) > 0
         labels: {severity: page}
@@ -104,3 +107,60 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: No pass of reconciliation has ended for six hours. Run lastro reconcile.
+      - alert: LastroBooksHalted
+        expr: max without (instance) (lastro_books_halted) > 0
+        labels: {severity: page}
+        annotations:
+          summary: No wallet can make a payment. Open /console to see why.
+      - alert: LastroPaymentsStuck
+        expr: max without (instance) (lastro_payments_stuck) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Payments wait for the rail or the ledger. Check the connector, then lastro stuck list.
+      - alert: LastroMoneyAlert
+        # A code's series may begin at 1, which increase() would miss.
+        expr: >
+          increase(lastro_money_alerts_total{code!="suspense"}[15m]) > 0
+          or (lastro_money_alerts_total{code!="suspense"} > 0
+              unless lastro_money_alerts_total offset 15m)
+        labels: {severity: page}
+        annotations:
+          summary: A payment or a wallet needs a person. The log and the alert.raised event name it.
+      - alert: LastroCreditsInSuspense
+        expr: increase(lastro_money_alerts_total{code="suspense"}[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: Settled money could reach no wallet. Run lastro suspense list.
+      - alert: LastroPaymentsFailing
+        # The margin, 12 in ten minutes, spares a quiet night's few.
+        expr: >
+          sum without (instance, state) (rate(lastro_payments_total{state="failed"}[10m]))
+          > sum without (instance, state) (rate(lastro_payments_total{state="settled"}[10m])) + 0.02
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: More payments fail than settle. Read their reasons in /console.
+      - alert: LastroSchedulesLate
+        expr: max without (instance) (lastro_schedules_late_seconds) > 1800
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: Scheduled payments are half an hour behind. Check SCHEDULES_PER_S and the database.
+
+  - name: lastro-public
+    rules:
+      - alert: LastroPasswordsShed
+        expr: increase(lastro_passwords_shed_total[2m]) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: People cannot sign up or sign in, because their passwords wait too long to be hashed.
+      - alert: LastroRateLimitsRefusing
+        expr: >
+          sum without (instance, verdict) (rate(lastro_limit_decisions_total{verdict="refused"}[5m]))
+          > sum without (instance, verdict) (rate(lastro_limit_decisions_total{verdict="admitted"}[5m])) + 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: Most requests for an action are refused. It is abuse, or a crowd that needs a venue event.

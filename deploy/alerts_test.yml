@@ -183,3 +183,83 @@ tests:
       - expr: &firing count(ALERTS{alertname="LastroNotReconciling", alertstate="firing"})
         eval_time: 5h
       - {expr: *firing, eval_time: 6h10m, exp_samples: [{value: 1}]}
+  - name: Halted books, once for all instances
+    interval: 1m
+    input_series:
+      - {series: 'lastro_books_halted{instance="a"}', values: 0x4 1x4}
+      - {series: 'lastro_books_halted{instance="b"}', values: 0x4 1x4}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroBooksHalted", alertstate="firing"})
+        eval_time: 4m
+      - {expr: *firing, eval_time: 6m, exp_samples: [{value: 1}]}
+  - name: A payment that stays stuck
+    interval: 1m
+    input_series:
+      - {series: 'lastro_payments_stuck{instance="a"}', values: 0 1 1 0 0 1x9}
+      - {series: 'lastro_payments_stuck{instance="b"}', values: 0 1 1 0 0 1x9}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroPaymentsStuck", alertstate="firing"})
+        eval_time: 9m
+      - {expr: *firing, eval_time: 11m, exp_samples: [{value: 1}]}
+  - name: A code's first alert
+    interval: 1m
+    input_series:
+      - {series: 'lastro_money_alerts_total{code="suspense"}', values: 0 1x9}
+      - {series: 'lastro_money_alerts_total{code="contradictory_verdict"}', values: _x5 1x4}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroMoneyAlert", alertstate="firing"})
+        eval_time: 4m
+      - {expr: *firing, eval_time: 6m, exp_samples: [{value: 1}]}
+  - name: A code's later alert
+    interval: 1m
+    input_series:
+      - {series: 'lastro_money_alerts_total{code="divergence"}', values: 1x29 2x4}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroMoneyAlert", alertstate="firing"})
+        eval_time: 29m
+      - {expr: *firing, eval_time: 31m, exp_samples: [{value: 1}]}
+  - name: A credit in suspense
+    interval: 1m
+    input_series:
+      - {series: 'lastro_money_alerts_total{code="suspense"}', values: 0x4 1x4}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroCreditsInSuspense", alertstate="firing"})
+        eval_time: 4m
+      - {expr: *firing, eval_time: 6m, exp_samples: [{value: 1}]}
+  - name: A rail that begins to reject every Pix, beside one TED that fails
+    interval: 1m
+    input_series:
+      - {series: 'lastro_payments_total{kind="pix", state="settled"}', values: 0+100x15 1500x20}
+      - {series: 'lastro_payments_total{kind="pix", state="failed"}', values: 0+5x15 175+100x20}
+      - {series: 'lastro_payments_total{kind="ted", state="settled"}', values: 0x36}
+      - {series: 'lastro_payments_total{kind="ted", state="failed"}', values: 0 1x35}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroPaymentsFailing", alertstate="firing"})
+        eval_time: 15m
+      - {expr: *firing, eval_time: 30m, exp_samples: [{value: 1}]}
+  - name: Schedules that fall behind
+    interval: 1m
+    input_series:
+      - {series: 'lastro_schedules_late_seconds{instance="a"}', values: 0+60x40}
+      - {series: 'lastro_schedules_late_seconds{instance="b"}', values: 0+60x40}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroSchedulesLate", alertstate="firing"})
+        eval_time: 30m
+      - {expr: *firing, eval_time: 37m, exp_samples: [{value: 1}]}
+  - name: Passwords that are shed for minutes
+    interval: 1m
+    input_series:
+      - {series: 'lastro_passwords_shed_total', values: 0 5x8 6+9x10}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroPasswordsShed", alertstate="firing"})
+        eval_time: 9m
+      - {expr: *firing, eval_time: 17m, exp_samples: [{value: 1}]}
+  - name: A crowd that is mostly refused
+    interval: 1m
+    input_series:
+      - {series: 'lastro_limit_decisions_total{action="register", verdict="admitted"}', values: 0+300x40}
+      - {series: 'lastro_limit_decisions_total{action="register", verdict="refused"}', values: 0+100x15 2400+900x24}
+    promql_expr_test:
+      - expr: &firing count(ALERTS{alertname="LastroRateLimitsRefusing", alertstate="firing"})
+        eval_time: 15m
+      - {expr: *firing, eval_time: 32m, exp_samples: [{value: 1}]}

@@ -86,6 +86,42 @@ ROWS: dict[str, list[tuple[str, str, *tuple[Query, ...]]]] = {
             highest("lastro_inbox_backlog{}", "inbox messages"),
         ),
     ],
+    "Money": [
+        ("Payments that entered each state", "ops", rate("lastro_payments_total{}", "state")),
+        (
+            "Payments settled or received",
+            "ops",
+            rate('lastro_payments_total{state=~"settled|received"}', "kind, state"),
+        ),
+        ("Stuck payments", "short", highest("lastro_payments_stuck{}", "stuck")),
+        ("Books halted", "bool_yes_no", highest("lastro_books_halted{}", "halted")),
+        ("Open findings", "short", total("lastro_findings_open{}", "kind", "max")),
+        (
+            "Alerts and divergences in the last hour",
+            "short",
+            total("increase(lastro_money_alerts_total{}[1h])", "code"),
+            ("sum(increase(lastro_money_divergences_total{}[1h]))", "divergences"),
+        ),
+        (
+            "Since the last reconciliation",
+            "s",
+            ("time() - max(lastro_reconciled_timestamp_seconds{} > 0)", "age"),
+        ),
+        ("Schedules behind", "s", highest("lastro_schedules_late_seconds{}", "late")),
+        (
+            "Requests kept from the rail",
+            "ops",
+            rate("lastro_rail_requests_withheld_total{}", "outcome"),
+        ),
+    ],
+    "Public listener": [
+        ("Rate limits", "reqps", rate("lastro_limit_decisions_total{}", "action, verdict")),
+        ("Passwords waiting", "short", total("lastro_passwords_waiting{}", "instance")),
+        ("Wait to be hashed", "ms", quantile(0.99, "lastro_password_wait_ms", "instance")),
+        ("Time of a hash", "ms", quantile(0.5, "lastro_password_hash_ms", "instance")),
+        ("Passwords turned away", "ops", rate("lastro_passwords_shed_total{}", "instance")),
+        ("Hashed at normal priority", "ops", rate("lastro_passwords_starved_total{}", "instance")),
+    ],
 }
 
 

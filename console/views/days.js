@@ -103,7 +103,8 @@ async function oneDay(date) {
   );
   return [
     heading(`${t("Day close")} · ${day(report.day)}`),
-    columns(card(null, verdict(report)), card(null, signature, table(railColumns, ["pix", "ted"]))),
+    columns(card(null, verdict(report)), card(null, signature)),
+    card(t("Booked on each rail"), table(railColumns, ["pix", "ted"])),
     card(t("Trial balance"), table(ACCOUNT_COLUMNS, report.trial_balance.accounts)),
     card(t("In flight at midnight"), items),
   ];

@@ -4,7 +4,7 @@ import { session } from "../api.js";
 import { Chart } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { duration, rough, t, whole, word } from "../language.js";
-import { live, QUEUES } from "../monitor.js";
+import { live } from "../monitor.js";
 import { card, note, table } from "../parts.js";
 
 const LANES = ["interactive", "bulk"];
@@ -94,25 +94,30 @@ const QUEUE_TITLES = {
   letters: t("Open dead letters"),
 };
 
-const attention = h("div.figures");
+const tiles = new Map(
+  Object.entries(QUEUE_TITLES).map(([name, title]) => [
+    name,
+    h("a.tile", { href: `#/${name}` }, h("span", null, title), h("strong", null, "?")),
+  ]),
+);
+const attention = h("div.figures", null, [...tiles.values()]);
 const lanes = h("div");
 
 export const countText = ({ count, isMore }) => `${whole(count)}${isMore ? "+" : ""}`;
 
 function drawAttention() {
-  const tiles = QUEUES.map(({ name }) => {
+  for (const [name, tile] of tiles) {
     const counted = live.counts[name];
-    const tone = !counted ? "" : counted.count > 0 ? "warning" : "good";
-    const figure = h("strong", null, counted ? countText(counted) : "?");
-    return h(`a.tile.${tone}`, { href: `#/${name}` }, h("span", null, QUEUE_TITLES[name]), figure);
-  });
-  fill(attention, tiles);
+    tile.classList.toggle("warning", counted?.count > 0);
+    tile.classList.toggle("good", counted?.count === 0);
+    tile.lastChild.firstChild.data = counted ? countText(counted) : "?";
+  }
 }
 
 function drawLanes({ interval }) {
   const value = (name, lane) => interval.value(name, where("lane", lane));
   const state = (isWell, text) => h(`span.badge.${isWell ? "good" : "bad"}`, null, text);
-  const session = (up) => state(up, up ? t("Connected") : t("Down"));
+  const connection = (up) => state(up, up ? t("Connected") : t("Down"));
   const breaker = (level) => state(level === 0, breakerText(level));
   const slowest = (name) => (lane) => {
     const ms = interval.quantile(0.99, name, where("lane", lane));
@@ -122,7 +127,7 @@ function drawLanes({ interval }) {
     rough(interval.rate("tbgw_batch_size_estimate_count", where("lane", lane)) ?? 0);
   const layout = [
     [t("Lane"), word],
-    [t("Session"), (lane) => session(value("tbgw_lane_up", lane))],
+    [t("Session"), (lane) => connection(value("tbgw_lane_up", lane))],
     [t("Breaker"), (lane) => breaker(value("tbgw_breaker_state", lane))],
     [t("Batches a second"), batches, "number"],
     [t("Wait, p99"), slowest("tbgw_queue_wait_ms"), "number"],

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { day, fineClock, t, word } from "../language.js";
+import { day, dayOf, fineClock, instant, t, word } from "../language.js";
 import {
   badge,
   card,
@@ -64,6 +64,20 @@ const details = (payment) =>
     [t("Created"), when(payment.created_at)],
   );
 
+// A stuck payment has an inquiry every minute.
+function withoutRepeats(events) {
+  const runs = [];
+  for (const each of events) {
+    const last = runs.at(-1);
+    if (last?.event === each.event && last.code === each.code) {
+      Object.assign(last, { count: last.count + 1, lastAt: each.at });
+    } else {
+      runs.push({ ...each, count: 1 });
+    }
+  }
+  return runs;
+}
+
 function timeline({ states, events, actions, next }) {
   const moments = [
     ...actions.map((each) => [
@@ -72,13 +86,16 @@ function timeline({ states, events, actions, next }) {
       twoLines([h("bdi", null, each.who), ": ", word(each.action)], each.reason),
     ]),
     ...states.map((each) => [each.at, "state", badge(each.state)]),
-    ...events.map((each) => [
+    ...withoutRepeats(events).map((each) => [
       each.at,
       "event",
-      [t("Event"), " ", code(each.event), " ", code(each.code)],
+      twoLines(
+        [t("Event"), " ", code(each.event), " ", code(each.code)],
+        each.count > 1 &&
+          t("{count} times, the last at {time}", { count: each.count, time: instant(each.lastAt) }),
+      ),
     ]),
   ].sort(([one], [other]) => Date.parse(one) - Date.parse(other));
-  const dayOf = (at) => new Date(at).toLocaleDateString("sv", { timeZone: "America/Sao_Paulo" });
   const items = moments.map(([at, kind, what], index) => {
     const isNewDay = index === 0 || dayOf(at) !== dayOf(moments[index - 1][0]);
     const time = h("time", { datetime: at }, twoLines(fineClock(at), isNewDay && day(dayOf(at))));

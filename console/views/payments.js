@@ -1,6 +1,6 @@
 // Lists of payments: all of them, and those that are stuck, scheduled or in suspense.
 
-import { day, t } from "../language.js";
+import { ago, day, t } from "../language.js";
 import {
   badge,
   card,
@@ -36,6 +36,7 @@ const party = [
 ];
 const amount = [t("Amount"), (each) => money(each.amount), "number"];
 const state = [t("State"), (each) => twoLines(stateOf(each), code(each.reason))];
+const age = [t("Created"), (each) => twoLines(when(each.created_at), ago(each.created_at))];
 const tools = ["", remedies, "buttons"];
 
 export const PAYMENT_COLUMNS = [
@@ -56,18 +57,20 @@ export async function payments(id, query) {
   ];
   return [
     heading(t("Payments"), filters("payments", query, ...choices)),
-    query.wallet_id && note(t("Wallet"), " ", idLink("wallets", query.wallet_id)),
+    query.wallet_id
+      ? note(t("Wallet"), " ", idLink("wallets", query.wallet_id))
+      : note(t("The newest minute comes first. Within a minute there is no order.")),
     card(null, await list(PAYMENT_COLUMNS, { path: "payments", key: "payments", query })),
   ];
 }
 
 export async function stuck() {
   const layout = [
-    [t("Created"), (each) => when(each.created_at)],
+    age,
     identity,
     wallet,
     party,
-    state,
+    [t("State"), (each) => twoLines(badge(each.state), code(each.reason))],
     amount,
     tools,
   ];
@@ -90,15 +93,7 @@ export async function suspense() {
     ({ creditor }) =>
       twoLines([creditor?.branch, creditor?.number].filter(Boolean).join("/"), creditor?.name),
   ];
-  const layout = [
-    [t("Created"), (each) => when(each.created_at)],
-    identity,
-    party,
-    meantFor,
-    why,
-    amount,
-    tools,
-  ];
+  const layout = [age, identity, party, meantFor, why, amount, tools];
   const source = { path: "suspense", key: "payments", empty: t("Nothing is in suspense.") };
   return [
     heading(t("Suspense")),

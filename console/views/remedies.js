@@ -1,9 +1,10 @@
 // What an operator can do about one payment.
 
 import { actionButton } from "../action.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
 import { t } from "../language.js";
-import { badge, code, facts, field, idLink, money } from "../parts.js";
+import { badge, code, facts, field, idLink, money, twoLines } from "../parts.js";
 
 const summary = (payment) =>
   facts(
@@ -13,11 +14,12 @@ const summary = (payment) =>
     [t("Payee"), payment.creditor?.name],
   );
 
-const outcome = ({ body }) =>
+const outcome = ({ body }, ...more) =>
   facts(
     [t("State"), badge(body.state)],
     [t("Amount"), money(body.amount)],
     [t("Wallet"), idLink("wallets", body.wallet_id)],
+    ...more,
   );
 
 function override(payment, verb, label, title, warning) {
@@ -68,7 +70,10 @@ const suspenseRemedies = (payment) => [
     subject: () => summary(payment),
     fields: () => field(t("Wallet id"), h("input", { name: "wallet_id", required: true })),
     path: () => `suspense/${payment.id}/assign`,
-    preview: outcome,
+    preview: async (answer) => {
+      const { holder } = await get(`wallets/${answer.body.wallet_id}`);
+      return outcome(answer, [t("Holder"), twoLines(holder.name, holder.tax_id)]);
+    },
   }),
   actionButton(t("Return"), {
     title: t("Return this credit to its payer"),

@@ -4,7 +4,7 @@ import { actionButton } from "../action.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { ledgerInstant, t, whole, word } from "../language.js";
-import { card, code, growingTable, heading, money, note } from "../parts.js";
+import { card, code, growingTable, heading, idLink, money, note, table } from "../parts.js";
 
 const COLUMNS = [
   [t("Created"), (chain) => ledgerInstant(chain.timestamp), "tight"],
@@ -12,6 +12,11 @@ const COLUMNS = [
   [t("Description"), (chain) => t(chain.description ?? "")],
   [t("Mode"), (chain) => word(chain.mode)],
   [t("Amount"), (chain) => money(chain.amount), "number"],
+];
+
+const WALLET_COLUMNS = [
+  [t("Wallet"), (wallet) => idLink("wallets", wallet.id)],
+  [t("Ledger account"), (wallet) => idLink("accounts", wallet.ledger_account_id)],
 ];
 
 export async function restore() {
@@ -39,7 +44,7 @@ export async function restore() {
   });
   const resumption = actionButton(t("Resume"), {
     title: t("Allow debits again"),
-    warning: t("It is refused while the records still lack a movement."),
+    warning: t("Schedules will run, including any that was cancelled after the backup."),
     isGrave: true,
     path: () => "restore/resume",
   });
@@ -49,6 +54,18 @@ export async function restore() {
     note(
       t("First check that DATABASE_URL names the right database, and that no newer backup exists."),
     ),
+    h(
+      "p.notice.warning",
+      null,
+      t(
+        "Adopt what is listed. Then redo what moved no money since the backup, cancelled schedules and blocked wallets above all, and replay the rail's events. Only then resume.",
+      ),
+    ),
     card(t("In the ledger, and not in the records"), rows),
+    page.nameless_wallets.length > 0 &&
+      card(
+        t("Wallets that lost their holder, and stay blocked"),
+        table(WALLET_COLUMNS, page.nameless_wallets),
+      ),
   ];
 }

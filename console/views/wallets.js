@@ -51,7 +51,7 @@ function blocking(wallet) {
       "block",
       t("Block"),
       t("Block this wallet"),
-      t("It can make no payment until it is unblocked."),
+      t("It cannot pay, and money for it goes to suspense."),
     );
   }
   return (

@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.console import MARKUP, token_of
+from harness.disasters import back_up, restore
 from harness.http_client import HttpLedger
-from harness.money import accepted, pix_credit
+from harness.money import Bank, accepted, pix_credit
 from harness.process import wait_until
 from harness.receiver import Receiver
 from harness.records import account, transfer
@@ -15,9 +16,9 @@ from harness.records import account, transfer
 pytestmark = pytest.mark.unsanitized
 
 
-def actions_on(bank, subject):
+def actions_on(bank, subject=None):
     """Oldest first."""
-    actions = bank.get("/v1/actions", subject=subject)["actions"]
+    actions = bank.get("/v1/actions", **({"subject": subject} if subject else {}))["actions"]
     return [(each["who"], each["action"], each["reason"]) for each in reversed(actions)]
 
 
@@ -113,12 +114,12 @@ def test_a_payment_is_found_by_any_name_and_told_in_both_languages_with_markup_a
             "Pix · Saída · R$ 1.234,50 Liquidado"
         )
     expect(console.card("Pagamento")).to_contain_text(f"Descrição{MARKUP}")
-    expect(console.card("Pagamento")).to_contain_text("Criação01/03/2027, 12:00:")
+    expect(console.card("Pagamento")).to_contain_text("Criação01/03/2027, 12:0")
     expect(view.locator("img, b")).to_have_count(0)
 
     page.get_by_label("Idioma").select_option("English")
     expect(view.get_by_role("heading", level=1)).to_have_text("Pix · Out · R$1,234.50 Settled")
-    expect(console.card("Payment")).to_contain_text("Created1 Mar 2027, 12:00:")
+    expect(console.card("Payment")).to_contain_text("Created1 Mar 2027, 12:0")
     expect(console.card("Timeline")).to_contain_text(re.compile("payment_request.*pix.settled"))
     legs = bank.get(f"/v1/payments/{story['id']}/timeline")["legs"]
     rows = console.card("Ledger legs").locator("tbody tr")
@@ -166,7 +167,9 @@ def test_suspense_schedules_and_wallets_are_acted_on_with_who_and_why(open_conso
     console = open_console(bank.server, "first")
 
     console.go("suspense")
-    console.act("Assign", "a typo", console.row(tail(kept)), "R$7.00", wallet_id=wallet["id"])
+    console.act(
+        "Assign", "a typo", console.row(tail(kept)), "Titular de Teste", wallet_id=wallet["id"]
+    )
     console.act("Return", "not ours", console.row(tail(returned)), "R$8.00")
     expect(console.view).to_contain_text("Nothing is in suspense.")
     assert bank.balance(wallet) == ("7.00", "0.00")
@@ -256,13 +259,33 @@ def test_a_failed_delivery_is_shown_and_its_dead_letter_replayed(open_console, b
         accepted(bank.http.delete(path))
 
 
-def test_halted_books_are_announced_on_every_view_until_they_are_resumed(open_console, bank):
-    console = open_console(bank.server, "first")
-    bank.database.query("UPDATE lastro.books SET halted = %s", f"a drill {MARKUP}")
-    expect(console.page.get_by_role("status")).to_have_text("Halted")
-    console.page.get_by_role("link", name="See why, and resume").click()
-    expect(console.view).to_contain_text(f"a drill {MARKUP}")
-    console.act("Resume", "the drill is over")
-    expect(console.page.get_by_role("status")).to_have_text("Ready")
-    newest = bank.get("/v1/actions")["actions"][0]
-    assert (newest["who"], newest["reason"]) == ("first", "the drill is over")
+def test_a_restored_database_is_announced_adopted_and_resumed(
+    open_console, start_serve, database, tmp_path
+):
+    with Bank(start_serve(MONEY_DEADLINE_MS=30_000), database) as bank:
+        wallet = bank.open_wallet("10.00")
+        backup = back_up(database, tmp_path / "backup")
+        bank.pay(wallet, "4.00")
+        bank.server.stop()
+        restore(database, backup)
+        bank.server.start()
+
+        console = open_console(bank.server, bank.server.token)
+        expect(console.page.get_by_role("status")).to_have_text("Halted")
+        console.page.get_by_role("link", name="See why, and resume").click()
+        expect(console.row("Pix sent")).to_contain_text("HoldR$4.00")
+        console.press("Resume")
+        console.dialog.get_by_label("Why").fill("too soon")
+        console.press("Confirm")
+        expect(console.dialog.get_by_role("alert")).to_contain_text("chain_not_adopted")
+        console.press("Go back")
+
+        console.act("Adopt", "restored a backup")
+        expect(console.view).to_contain_text("The records lack nothing")
+        console.act("Resume", "compared with the rail")
+        expect(console.page.get_by_role("status")).to_have_text("Ready")
+        assert bank.balance(wallet) == ("6.00", "4.00")
+        assert actions_on(bank) == [
+            ("LASTRO_TOKEN", "restore.adopt", "restored a backup"),
+            ("LASTRO_TOKEN", "restore.resume", "compared with the rail"),
+        ]

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.process import ROOT
+from harness.process import ROOT, free_port
 
 pytestmark = pytest.mark.unsanitized
 
@@ -84,7 +84,8 @@ def test_the_dashboard_is_current_and_its_queries_parse(tmp_path):
 
 def test_an_idle_server_exports_every_series_that_they_name(start_serve, start_nats):
     """Idle, because increase() misses the first count of a series that did not start at 0."""
-    server = start_serve(NATS_URL=start_nats().url, HOLDS_MONITOR="on")
+    public = f"127.0.0.1:{free_port()}"
+    server = start_serve(NATS_URL=start_nats().url, HOLDS_MONITOR="on", PUBLIC_ADDR=public)
     expressions = QUERIES + [rule["expr"] for rule in RULES]
     deadline = time.monotonic() + 30
     while True:  # Gauges that come from the database appear after its first check.

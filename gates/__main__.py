@@ -1,7 +1,7 @@
 import sys
 
 from bench.servers import require_tigerbeetle
-from gates import books, bursts, disasters, events, hop, kills, overload, scans, stalls
+from gates import books, bursts, disasters, events, hop, kills, overload, scans, soak, stalls
 from gates.runner import Gate, main
 
 GATES = [
@@ -16,6 +16,7 @@ GATES = [
     Gate("rebuild", disasters.run_rebuild, require_tigerbeetle),
     Gate("restore", disasters.run_restore, require_tigerbeetle),
     Gate("events", events.run),
+    Gate("soak", soak.run, require_tigerbeetle, by_default=False),
 ]
 
 sys.exit(main(GATES, sys.argv[1:]))

@@ -61,6 +61,7 @@ class Gate:
     run: Callable[[Shared], Iterable[Check]]
     # Exits, saying what to install, if the gate cannot run here.
     require: Callable[[], None] = lambda: None
+    by_default: bool = True
 
 
 def number(value: float) -> str:
@@ -89,9 +90,10 @@ def run_gate(gate: Gate, shared: Shared) -> list[Check]:
 def main(gates: Sequence[Gate], arguments: list[str]) -> int:
     """Returns the exit code."""
     names = [gate.name for gate in gates]
+    usual = [gate.name for gate in gates if gate.by_default]
     parser = argparse.ArgumentParser(prog="./dev gates", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}")
-    wanted = set(parser.parse_args(arguments).names or names)
+    wanted = set(parser.parse_args(arguments).names or usual)
     if unknown := wanted - set(names):
         parser.error(f"no gate is called {', '.join(sorted(unknown))}")
     chosen = [gate for gate in gates if gate.name in wanted]

@@ -1,6 +1,7 @@
 """Lose the ledger and rebuild it. Restore an old database, replay the rail's events and the callers'
 requests, and see nothing credited or paid twice."""
 
+import json
 import os
 import subprocess
 import time
@@ -15,13 +16,13 @@ from harness.books import Books
 from harness.cluster import Cluster
 from harness.disasters import back_up, reconcile_restore, swap_for_backup
 from harness.lastro import BINARY, environment
-from harness.money import refusal
+from harness.money import pix_credit, refusal
 from harness.process import wait_until
 from harness.rail import publish, wait_for_acknowledgements
 
 PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 WALLETS = PAYMENTS // 20
-LIVE_PER_S = 500
+LATE = 2000
 PATIENCE_S = 600
 SETTINGS = {"MONEY_DEADLINE_MS": 60_000, "RECONCILE_INTERVAL_MS": 0}
 
@@ -58,9 +59,9 @@ def run_rebuild(_: Shared) -> Iterator[Check]:
         site.load("in", count=PAYMENTS // 2, window=4096)
         site.load("out", count=PAYMENTS * 4 // 10, window=512)
         site.load("out", over_nats=False, count=PAYMENTS // 10, window=512)
-        with site.live_pix(LIVE_PER_S):
-            time.sleep(2)
-            server.kill()
+        wallet = site.bank.open_wallet()
+        publish(site.nats, [json.dumps(pix_credit(wallet, "1.00")).encode() for _ in range(LATE)])
+        server.kill()
         site.cluster.replicas[0].kill()
 
         with fresh_cluster() as cluster:
@@ -70,7 +71,9 @@ def run_rebuild(_: Shared) -> Iterator[Check]:
                 wait_until(lambda: newest_transfer(cluster, ledger), "a transfer", PATIENCE_S)
                 first.kill()
             yield Check("rebuilds cut short", first.returncode != 0, exactly=1)
-            yield Check("servers refused on half a ledger", "rebuild" in server.refusal(), exactly=1)
+            yield Check(
+                "servers refused on half a ledger", "rebuild" in server.refusal(), exactly=1
+            )
             began = time.monotonic()
             status = subprocess.run(words, env=env, timeout=PATIENCE_S).returncode
             beside = f"{time.monotonic() - began:.1f} s"
@@ -79,6 +82,8 @@ def run_rebuild(_: Shared) -> Iterator[Check]:
             with server:
                 wait_for_acknowledgements(site.nats)
                 yield Check("findings after the rebuild", findings(site), exactly=0)
+                credited = float(site.bank.balance(wallet)[0])
+                yield Check("credits that were under way", credited, exactly=LATE)
                 yield Check("open holds", database.value(HOLDING), exactly=PAYMENTS // 10)
                 settle(site, database.query(HOLDING.replace("count(*)", "id::text")))
                 yield Check("holds that did not settle", database.value(HOLDING), exactly=0)

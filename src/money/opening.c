@@ -166,13 +166,13 @@ void opening_create_accounts(struct workplace *workplace, const struct wallet *c
 }
 
 #define INSERT_WALLETS                                                                             \
-    "lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
+    "lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
 
 void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
                     struct db_rows *stored)
 {
     struct {
-        struct db_array ids, ledger_accounts, accounts, cut_overs, digests, verified;
+        struct db_array ids, ledger_accounts, accounts, in_flight, cut_overs, digests, verified;
         struct db_array states, ispbs, branches, numbers, names, tax_ids;
     } of = {0};
     for (uint32_t i = 0; i < count; i++) {
@@ -180,6 +180,7 @@ void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint
         db_array_add_id(&of.ids, wallet->id);
         db_array_add_id(&of.ledger_accounts, wallet->ledger_account);
         db_array_add_id(&of.accounts, wallet->account);
+        db_array_add_integer(&of.in_flight, wallet->in_flight);
         db_array_add_integer(&of.cut_overs, (int64_t)wallet->cut_over);
         db_array_add_id(&of.digests, wallet->digest);
         db_array_add_boolean(&of.verified, wallet->verified);
@@ -194,8 +195,8 @@ void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint
         desk->transaction, stored,
         stored != NULL ? "SELECT * FROM " INSERT_WALLETS : "SELECT count(*) FROM " INSERT_WALLETS,
         DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids), DB_UUIDS(&of.ledger_accounts),
-        DB_UUIDS(&of.accounts), DB_INTEGERS(&of.cut_overs), DB_UUIDS(&of.digests),
-        DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states), DB_TEXTS(&of.ispbs),
+        DB_UUIDS(&of.accounts), DB_INTEGERS(&of.in_flight), DB_INTEGERS(&of.cut_overs),
+        DB_UUIDS(&of.digests), DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states), DB_TEXTS(&of.ispbs),
         DB_TEXTS(&of.branches), DB_TEXTS(&of.numbers), DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
     DB_RELEASE_COLUMNS(of);
 }

@@ -1,7 +1,15 @@
 """A database that has gone back in time, and one that has only been restarted."""
 
 from harness.books import Books
-from harness.disasters import back_up, command, reconcile_restore, report, restore, swap_for_backup, write_wallets
+from harness.disasters import (
+    back_up,
+    command,
+    reconcile_restore,
+    report,
+    restore,
+    swap_for_backup,
+    write_wallets,
+)
 from harness.money import CPF, Bank, accepted, pix_credit, refusal
 from harness.process import wait_until
 
@@ -133,9 +141,7 @@ def test_a_restore_under_a_running_server_stops_the_very_next_debit(
     bank.audit()
 
 
-def test_overdrafts_blocks_and_adjustments_are_adopted_too(
-    start_bank, database, tmp_path
-):
+def test_overdrafts_blocks_and_adjustments_are_adopted_too(start_bank, database, tmp_path):
     bank = start_bank()
     debtor, suspect, heir = bank.open_wallet(), bank.open_wallet("40.00"), bank.open_wallet()
     [(pix,)] = database.query("SELECT id::text FROM lastro.payments")
@@ -155,7 +161,9 @@ def test_overdrafts_blocks_and_adjustments_are_adopted_too(
         return [[each.json()[name] for name in ("id", "kind", "amount")] for each in answers]
 
     def balances():
-        return [bank.get(f"/v1/wallets/{each['id']}")["balance"] for each in (debtor, suspect, heir)]
+        return [
+            bank.get(f"/v1/wallets/{each['id']}")["balance"] for each in (debtor, suspect, heir)
+        ]
 
     first = requests()
     bank.tell(pix_credit(debtor, "5.00"))

@@ -286,16 +286,17 @@ $$;
 
 -- Returns the wallets that it stored: not those whose id or account was taken.
 CREATE FUNCTION lastro.insert_wallets(
-    created timestamptz, ids uuid[], ledger_accounts uuid[], accounts uuid[], cut_overs bigint[],
-    digests uuid[], verifieds boolean[], states text[], ispbs text[], branches text[],
-    numbers text[], names text[], tax_ids text[]
+    created timestamptz, ids uuid[], ledger_accounts uuid[], accounts uuid[], in_flights bigint[],
+    cut_overs bigint[], digests uuid[], verifieds boolean[], states text[], ispbs text[],
+    branches text[], numbers text[], names text[], tax_ids text[]
 ) RETURNS SETOF lastro.wallets LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    INSERT INTO lastro.wallets (created_at, id, ledger_account, account, cut_over, digest, verified,
-                                state, ispb, branch, number, name, tax_id)
-    SELECT created, * FROM unnest(ids, ledger_accounts, accounts, cut_overs, digests, verifieds, states,
-                                  ispbs, branches, numbers, names, tax_ids) AS given (id)
+    INSERT INTO lastro.wallets (created_at, id, ledger_account, account, in_flight, cut_over, digest,
+                                verified, state, ispb, branch, number, name, tax_id)
+    SELECT created, * FROM unnest(ids, ledger_accounts, accounts, in_flights, cut_overs, digests,
+                                  verifieds, states, ispbs, branches, numbers, names, tax_ids)
+        AS given (id)
     ORDER BY given.id ON CONFLICT DO NOTHING RETURNING *;
 END
 $$;

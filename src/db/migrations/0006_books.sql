@@ -2,8 +2,10 @@
 
 -- A name without case or accents, the same in every locale.
 CREATE FUNCTION lastro.fold(name text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT lower(translate(btrim(name), 'áàâãäéèêëíìîïóòôõöúùûüçñÁÀÂÃÄÉÈÊËÍÌÎÏÓÒÔÕÖÚÙÛÜÇÑ',
-                           'aaaaaeeeeiiiiooooouuuucnaaaaaeeeeiiiiooooouuuucn') COLLATE "C")
+    -- translate() is slow, and most names need none.
+    SELECT lower(CASE WHEN length(name) = octet_length(name) THEN btrim(name)
+                 ELSE translate(btrim(name), 'áàâãäéèêëíìîïóòôõöúùûüçñÁÀÂÃÄÉÈÊËÍÌÎÏÓÒÔÕÖÚÙÛÜÇÑ',
+                                'aaaaaeeeeiiiiooooouuuucnaaaaaeeeeiiiiooooouuuucn') END COLLATE "C")
 $$;
 
 -- A payment changes none of these columns, so it touches none of these indexes.

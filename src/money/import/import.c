@@ -177,8 +177,11 @@ static void insert_new(struct desk *desk, struct errand **errands, uint32_t coun
     const struct wallet **wallets = arena_allocate(desk->arena, count * sizeof(struct wallet *));
     uint32_t new_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (row_of(errands[i])->standing == IMPORT_NEW) {
-            wallets[new_count++] = &row_of(errands[i])->wallet;
+        struct import_row *row = row_of(errands[i]);
+        if (row->standing == IMPORT_NEW) {
+            /* Counting its opening chain now spares the row an update. */
+            row->wallet.in_flight = row->balance > 0;
+            wallets[new_count++] = &row->wallet;
         }
     }
     opening_insert(desk, wallets, new_count, NULL);
@@ -189,6 +192,19 @@ static void ask(struct desk *desk, struct errand *errand)
     const struct import_row *row = row_of(errand);
     desk_want(desk, DESK_WALLET_ID, row->wallet.id);
     desk_want(desk, DESK_PAYMENT_ID, id_of_opening_balance(row->wallet.id));
+}
+
+static struct payment *plan_balance(struct desk *desk, const struct import_row *row,
+                                    struct wallet *wallet)
+{
+    struct posting posting = {.payment = desk_draft(desk, id_of_opening_balance(wallet->id),
+                                                    PAYMENT_OPENING, row->balance)};
+    posting.payment->inbound = true;
+    posting.payment->wallet = wallet;
+    posting_add(&posting, row->adopts ? CODE_ADOPTED_BALANCE : CODE_OPENING_BALANCE, row->balance,
+                row->adopts ? LEG_NOTED : LEG_SINGLE);
+    posting_open(desk, &posting, PAYMENT_SETTLED, NULL);
+    return posting.payment;
 }
 
 static void decide(struct desk *desk, struct errand *errand)
@@ -203,18 +219,17 @@ static void decide(struct desk *desk, struct errand *errand)
              "another wallet has just taken a number or a ledger account; check the file again");
         return;
     }
-    u128 id = id_of_opening_balance(wallet->id);
-    errand->payment = desk_payment(desk, DESK_PAYMENT_ID, id);
-    /* What an account had is noted once, by the transaction that adopts it. */
-    bool is_owed = !row->adopts || (row->standing == IMPORT_NEW && wallet->version == 1);
-    if (errand->payment == NULL && row->balance > 0 && is_owed) {
-        struct posting posting = {.payment = desk_draft(desk, id, PAYMENT_OPENING, row->balance)};
-        posting.payment->inbound = true;
-        posting.payment->wallet = wallet;
-        posting_add(&posting, row->adopts ? CODE_ADOPTED_BALANCE : CODE_OPENING_BALANCE,
-                    row->balance, row->adopts ? LEG_NOTED : LEG_SINGLE);
-        posting_open(desk, &posting, PAYMENT_SETTLED, NULL);
-        errand->payment = posting.payment;
+    errand->payment = desk_payment(desk, DESK_PAYMENT_ID, id_of_opening_balance(wallet->id));
+    if (errand->payment != NULL || row->balance == 0) {
+        return;
+    }
+    if (wallet->version == 1 && wallet->in_flight == 1) {
+        /* This transaction has just inserted it, as the plan will leave it. */
+        wallet->in_flight = 0;
+        errand->payment = plan_balance(desk, row, wallet);
+        wallet->is_changed = false;
+    } else if (!row->adopts) {
+        errand->payment = plan_balance(desk, row, wallet); /* A restore has lost the first plan. */
     }
 }
 
@@ -265,8 +280,11 @@ static bool record_action(const struct workplace *workplace, const struct import
 
 bool import_write(struct workplace *workplace, struct import *import, struct denial *denial)
 {
-    static const struct flow flow = {
-        .survey = insert_new, .ask = ask, .decide = decide, .review = review};
+    static const struct flow flow = {.survey = insert_new,
+                                     .ask = ask,
+                                     .decide = decide,
+                                     .review = review,
+                                     .names_wallets = true};
     struct errand **errands = list_errands(import, &workplace->arena);
     create_accounts(workplace, errands, import->count);
     if (!flow_all_passed(errands, import->count, 0, denial) ||

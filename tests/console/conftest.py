@@ -22,7 +22,8 @@ def browser():
     with sync_playwright() as playwright:
         # With no GPU, emulating one would take most of the tests' time.
         options = ["--disable-gpu", "--disable-software-rasterizer"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
+        program = shutil.which("chromium-headless-shell")
+        yield playwright.chromium.launch(executable_path=program, args=options)
 
 
 @pytest.fixture

@@ -20,6 +20,8 @@ enum { LEASE_MS = 10000, PAUSE_MS = 1000, RETRY_MS = 500 };
 /* How often it reads what is wanted, and saves a progress that has found nothing. */
 #define REFRESH_NS (500 * NS_PER_MS)
 
+#define STALL_NS (3 * NS_PER_S)
+
 /* Tracing that is slower than the traffic would fall ever further behind, so it works harder the
  * longer it takes. */
 #define DUTY_DOUBLING_NS (10 * NS_PER_S)
@@ -39,7 +41,7 @@ struct reconciler {
     bool is_roused; /* Atomic. */
 
     struct agenda agenda;
-    uint64_t agenda_read_ns, saved_ns;
+    uint64_t agenda_read_ns, saved_ns, advanced_ns;
     uint64_t owed_ns; /* Rest that is too short to sleep yet. */
 
     /* Good only while the lease has this fence. */
@@ -246,11 +248,25 @@ static uint32_t rest(struct reconciler *reconciler, uint64_t worked_ns)
     return rest_ms < PAUSE_MS ? (uint32_t)rest_ms : PAUSE_MS;
 }
 
+/* An instance that cannot reach the ledger gives the others time to take the lease. */
+static uint32_t back_off(struct reconciler *reconciler, struct db *db)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    if (db_error(db)->fault != DB_NO_FAULT || now_ns - reconciler->advanced_ns < STALL_NS) {
+        return RETRY_MS;
+    }
+    db_start(db, now_ns + NS_PER_S);
+    lease_release(&reconciler->lease, db);
+    reconciler->fence = 0;
+    return 2 * PAUSE_MS;
+}
+
 static uint32_t work(struct reconciler *reconciler, struct db *db)
 {
     const struct agenda *agenda = &reconciler->agenda;
     if (reconciler->fence != reconciler->lease.fence) {
         reconciler->fence = reconciler->lease.fence;
+        reconciler->advanced_ns = clock_monotonic_ns();
         reconciler->pass.number = 0;
         reconciler->matching.upload = 0;
         reconciler->agenda_read_ns = 0; /* The last holder may have just done it. */
@@ -263,9 +279,11 @@ static uint32_t work(struct reconciler *reconciler, struct db *db)
                     : !is_hurried && agenda->spent_upload != 0 ? delete_spent_lines(reconciler, db)
                                                                : advance_pass(reconciler, &check);
     check_release(&check);
-    return !advanced    ? RETRY_MS
-           : is_hurried ? 0
-                        : rest(reconciler, clock_monotonic_ns() - start_ns);
+    if (!advanced) {
+        return back_off(reconciler, db);
+    }
+    reconciler->advanced_ns = clock_monotonic_ns();
+    return is_hurried ? 0 : rest(reconciler, reconciler->advanced_ns - start_ns);
 }
 
 static uint32_t step(struct db *db, void *context)

@@ -58,12 +58,15 @@ def test_a_chain_that_the_ledger_has_and_the_records_await_is_no_finding(
     proxy = stack.enter_context(Proxy(int(embedded_server.native_address.rpartition(":")[2])))
     books = start_books()
     wallet = books.bank.open_wallet("10.00")
-    deaf = start_books(TB_ADDRESSES=f"127.0.0.1:{proxy.port}").bank
+    deaf = start_books(TB_ADDRESSES=f"127.0.0.1:{proxy.port}", READ_DEADLINE_MS=2000).bank
     with ThreadPoolExecutor() as pool, proxy.holding("down"):
         paying = pool.submit(deaf.pay, wallet, "4.00")
         ids = [books.account_id(wallet)]
         wait_until(lambda: books.ledger.lookup_accounts(ids)[0]["debits_pending"], "the hold")
-        assert books.reconcile() == []
+        # The instance that cannot hear the ledger is woken first, and must give the pass up.
+        asked = accepted(deaf.try_post("/v1/reconciliation"), 202)["pass"]
+        wait_until(lambda: books.progress()["finished"] >= asked, "the other to take over", 60)
+        assert books.findings(state="all") == []
     assert paying.result()["amount"] == "4.00"
     assert books.reconcile() == []
 

@@ -16,6 +16,10 @@ struct binding {
  * or cannot be asked. Sets the money path's `identity`, and halts the books if they are behind. */
 bool binding_establish(struct money *money, struct db *db, struct error *error);
 
+/* Whether the ledger is known to be still the one that has the books. One that has been emptied
+ * refuses every chain, which spends their ids: it is marked, so that no rebuild will take it. */
+bool binding_still_holds(const struct money *money, struct bridge_terms terms);
+
 /* The steps that a rebuild shares. */
 
 bool binding_read(struct db *db, struct binding *binding, struct error *error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "money/binding.h"
 #include "money/posting.h"
 #include "money/restore/watch.h"
 #include "money/sequel.h"
@@ -124,6 +125,24 @@ static void fetch_stored_chains(struct workplace *workplace, struct clearing *cl
     }
 }
 
+/* A refusal proves something only if it comes from the ledger that has the books. */
+static void confirm_refusals(struct workplace *workplace, struct clearing *clearings,
+                             uint32_t count)
+{
+    uint32_t first = 0;
+    while (first < count && clearings[first].proof != NEVER_APPLIES) {
+        first++;
+    }
+    if (first == count || binding_still_holds(workplace->money, terms_of(workplace))) {
+        return;
+    }
+    for (uint32_t i = first; i < count; i++) {
+        if (clearings[i].proof == NEVER_APPLIES) {
+            clearings[i].proof = PROVES_NOTHING;
+        }
+    }
+}
+
 static void ask(struct desk *desk, struct errand *errand)
 {
     const struct clearing *clearing = CONTAINER_OF(errand, struct clearing, errand);
@@ -179,6 +198,7 @@ static bool run_round(struct workplace *workplace, struct errand **errands, uint
         }
     }
     send_chains(workplace, clearings, by_id.count);
+    confirm_refusals(workplace, clearings, by_id.count);
     fetch_stored_chains(workplace, clearings, by_id.count);
 
     uint32_t proven_count = 0;

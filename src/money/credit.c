@@ -75,10 +75,14 @@ static u128 read_account(const json_t *creditor)
 {
     const char *branch_text = text_of(creditor, "branch");
     const char *number_text = text_of(creditor, "number");
-    char branch[BRANCH_BYTES];
+    char branch[BRANCH_BYTES] = "";
     char number[ACCOUNT_NUMBER_BYTES];
-    bool is_readable = branch_text != NULL && branch_read(branch_text, branch) == NULL &&
-                       number_text != NULL && account_number_read(number_text, number) == NULL;
+    bool has_no_branch = branch_text != NULL
+                             ? branch_text[0] == '\0'
+                             : fields_get(&(struct fields){.object = creditor}, "branch") == NULL;
+    bool is_readable =
+        (has_no_branch || (branch_text != NULL && branch_read(branch_text, branch) == NULL)) &&
+        number_text != NULL && account_number_read(number_text, number) == NULL;
     return is_readable ? id_of_account(branch, number) : 0;
 }
 
@@ -150,6 +154,9 @@ const char *credit_find_obstacle(const struct wallet *wallet, const json_t *cred
     if (given_tax_id != NULL &&
         (tax_id_read_shape(given_tax_id, tax_id) != NULL || strcmp(tax_id, wallet->tax_id) != 0)) {
         return "tax_id_mismatch";
+    }
+    if (wallet_is_full(wallet)) {
+        return "wallet_full";
     }
     return wallet->state == WALLET_ACTIVE    ? NULL
            : wallet->state == WALLET_BLOCKED ? "wallet_blocked"

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "money/ids.h"
 #include "money/storage.h"
 
 struct alert {
@@ -20,6 +21,8 @@ void desk_want(struct desk *desk, enum desk_index index, u128 value)
 {
     if (value != 0 && index == DESK_WALLET_SERIAL) {
         db_array_add_integer(&desk->wanted[index], (int64_t)value);
+    } else if (index == DESK_WALLET_ACCOUNT && id_lacks_branch(value)) {
+        db_array_add_id(&desk->wanted_numbers, value);
     } else if (value != 0) {
         db_array_add_id(&desk->wanted[index], value);
     }
@@ -142,9 +145,29 @@ static bool lock_wallets(struct desk *desk)
     return locked;
 }
 
+static bool lock_wallets_with_numbers(struct desk *desk)
+{
+    enum { NUMBER, SERIAL };
+    struct db_rows rows = {0};
+    if (desk->wanted_numbers.count > 0 &&
+        !DB_QUERY(desk->transaction, &rows, "SELECT * FROM lastro.find_numbers($1)",
+                  DB_UUIDS(&desk->wanted_numbers))) {
+        return false;
+    }
+    for (uint32_t row = 0; row < rows.count; row++) {
+        desk_want(desk, DESK_WALLET_SERIAL, (u128)db_integer(&rows, row, SERIAL));
+    }
+    bool locked = lock_wallets(desk);
+    for (uint32_t row = 0; locked && row < rows.count; row++) {
+        map_put(&desk->found[DESK_WALLET_ACCOUNT], desk->arena, db_id(&rows, row, NUMBER),
+                desk_wallet(desk, DESK_WALLET_SERIAL, (u128)db_integer(&rows, row, SERIAL)));
+    }
+    return locked;
+}
+
 enum desk_lock_result desk_lock(struct desk *desk)
 {
-    if (!lock_wallets(desk)) {
+    if (!lock_wallets_with_numbers(desk)) {
         return DESK_FAILED;
     }
     const struct payment *const *recalled = (const void *)desk->recalled.data;
@@ -321,6 +344,7 @@ bool desk_commit(struct desk *desk)
     for (enum desk_index index = 0; index < DESK_INDEX_COUNT; index++) {
         db_array_release(&desk->wanted[index]);
     }
+    db_array_release(&desk->wanted_numbers);
     buffer_release(&desk->recalled);
     buffer_release(&desk->kept);
     buffer_release(&desk->text);

@@ -12,7 +12,7 @@
 enum desk_index {
     DESK_WALLET_SERIAL,
     DESK_WALLET_ID,
-    DESK_WALLET_ACCOUNT, /* See id_of_account(). */
+    DESK_WALLET_ACCOUNT, /* See id_of_account(). With no branch, only one may have the number. */
     DESK_WALLET_LEDGER_ACCOUNT,
     DESK_PAYMENT_ID,
     DESK_PAYMENT_KEY,
@@ -46,7 +46,7 @@ struct desk {
     struct hours *hours;     /* See hours.h. */
 
     /* The desk's own. */
-    struct db_array wanted[DESK_INDEX_COUNT];
+    struct db_array wanted[DESK_INDEX_COUNT], wanted_numbers;
     struct map found[DESK_INDEX_COUNT];
     struct wallet *wallets;
     uint32_t wallet_count;

@@ -7,6 +7,7 @@
 #include "base/metrics.h"
 #include "db/task.h"
 #include "events/lease.h"
+#include "money/binding.h"
 #include "money/ids.h"
 #include "money/schedule.h"
 
@@ -109,11 +110,8 @@ static bool run_batch(struct executor *executor, struct db *db, const struct db_
 static bool trusts_ledger(struct executor *executor, const struct db *db)
 {
     const struct money *money = executor->money;
-    u128 id = id_of_chart_account(money->ledger, CHART_ANCHOR);
-    struct ledger_account account;
     executor->doubts_ledger =
-        executor->doubts_ledger &&
-        !bridge_lookup(money->bridge, LEDGER_LOOKUP_ACCOUNTS, &id, 1, &account, money_terms(db));
+        executor->doubts_ledger && !binding_still_holds(money, money_terms(db));
     return !executor->doubts_ledger;
 }
 

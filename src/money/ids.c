@@ -121,5 +121,6 @@ static u128 read_base_36(const char *text)
 u128 id_of_account(const char *branch, const char *number)
 {
     /* Twenty characters take 104 bits, and four take 21. */
-    return (u128)1 << 127 | read_base_36(branch) << 104 | read_base_36(number);
+    return (u128)1 << (branch[0] != '\0' ? 127 : 126) | read_base_36(branch) << 104 |
+           read_base_36(number);
 }

@@ -46,5 +46,11 @@ int64_t id_to_chart_account(uint32_t ledger, u128 id);
 /* The ledger and all the ids above, those of chart accounts yet to be added included. */
 struct gateway_fence id_fence(uint32_t ledger);
 
-/* A branch and a number, in their wire forms, as one value. Leading zeros make no difference. */
+/* A branch and a number, in their wire forms, as one value. Leading zeros make no difference.
+ * A payment account may be named with an empty branch: that value is no wallet's own. */
 u128 id_of_account(const char *branch, const char *number);
+
+static inline bool id_lacks_branch(u128 account)
+{
+    return account >> 126 == 1;
+}

@@ -259,3 +259,11 @@ static void decide(struct desk *desk, struct errand *errand)
 }
 
 const struct flow lookup_flow = {.ask = ask, .study = study, .decide = decide};
+
+void lookup_prune(const struct money *money, struct db *db)
+{
+    uint64_t now_ns = money_now_ns(money);
+    if (now_ns > NS_PER_DAY) {
+        DB_WRITE(db, NULL, "SELECT lastro.prune_key_lookups($1)", DB_TIME(now_ns - NS_PER_DAY));
+    }
+}

@@ -58,3 +58,6 @@ bool lookup_check_usable(const struct lookup *lookup, u128 wallet_id, uint64_t n
 
 /* A new object, as the API shows it. */
 json_t *lookup_describe(const struct lookup *lookup, uint64_t now_ns);
+
+/* Deletes a batch of those that expired over a day ago, since they name other people. */
+void lookup_prune(const struct money *money, struct db *db);

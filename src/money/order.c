@@ -226,8 +226,7 @@ static void decide(struct desk *desk, struct errand *errand)
 void order_review(struct errand *errand)
 {
     const struct payment *payment = errand->payment;
-    if (payment->state != PAYMENT_FAILED ||
-        schedule_date_was_later(&order_of(errand)->date, payment)) {
+    if (payment->state != PAYMENT_FAILED) {
         return;
     }
     if (strcmp(payment->reason, "insufficient_balance") == 0) {
@@ -241,9 +240,17 @@ void order_review(struct errand *errand)
     id_to_text(payment->id, errand->denial.fact);
 }
 
+/* A schedule was accepted, whatever became of it on its day. */
+static void review(struct errand *errand)
+{
+    if (!schedule_date_was_later(&order_of(errand)->date, errand->payment)) {
+        order_review(errand);
+    }
+}
+
 const struct flow order_flow = {.survey = survey,
                                 .ask = ask,
                                 .study = study,
                                 .decide = decide,
-                                .review = order_review,
+                                .review = review,
                                 .names_wallets = true};

@@ -28,7 +28,8 @@ struct order {
 bool order_read(struct order *order, const json_t *body, const char *principal,
                 const char *idempotency_key);
 
-/* A payment that the ledger has refused for good is denied, though it is recorded. */
+/* For the errand of any flow: a payment that the ledger has refused for good is denied, though it
+ * is recorded. */
 void order_review(struct errand *errand);
 
 extern const struct flow order_flow;

@@ -69,7 +69,7 @@ bool outbound_check_own_creditor(const struct payment *payment, const struct par
     if (other == payment->wallet) {
         return deny(denial, 422, "same_wallet", "a wallet cannot pay itself");
     }
-    return other->state == WALLET_ACTIVE ||
+    return (other->state == WALLET_ACTIVE && !wallet_is_full(other)) ||
            deny(denial, 422, "creditor_unavailable", "the creditor's wallet cannot receive");
 }
 

@@ -98,5 +98,5 @@ json_t *party_describe(const struct party *party)
 
 u128 party_account(const struct party *party)
 {
-    return party->branch[0] != '\0' ? id_of_account(party->branch, party->number) : 0;
+    return party->number[0] != '\0' ? id_of_account(party->branch, party->number) : 0;
 }

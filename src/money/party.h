@@ -34,5 +34,5 @@ void party_recall(struct party *party, const json_t *described, struct arena *ar
 /* A new object. */
 json_t *party_describe(const struct party *party);
 
-/* See id_of_account(). Zero if it has no branch. */
+/* See id_of_account(). Zero if it has no number. */
 u128 party_account(const struct party *party);

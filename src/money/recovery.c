@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/metrics.h"
 #include "money/dead_lettered.h"
+#include "money/lookup.h"
 #include "money/resolution.h"
 #include "money/restore/watch.h"
 #include "money/rules/med.h"
@@ -34,7 +35,9 @@ static void decide(struct desk *desk, struct errand *errand)
 {
     struct payment *payment =
         desk_payment(desk, DESK_PAYMENT_ID, CONTAINER_OF(errand, struct overdue, errand)->id);
-    if (payment == NULL || payment->due_ns == 0 || payment->due_ns > desk->now_ns) {
+    /* One that has gone back to `scheduled` since it was found due is the executor's. */
+    if (payment == NULL || payment->due_ns == 0 || payment->due_ns > desk->now_ns ||
+        payment->state == PAYMENT_SCHEDULED) {
         return;
     }
     if (payment->state == PAYMENT_RESOLVING) {
@@ -85,6 +88,7 @@ static uint32_t step(struct db *db, void *context)
     arena_release(&workplace.arena);
     if (!has_more && pauses++ % PAUSES_PER_COUNT == 0) {
         count_stuck(context, db);
+        lookup_prune(context, db);
     }
     return has_more ? 0 : PAUSE_MS;
 }

@@ -36,6 +36,12 @@ struct wallet *return_receiver(const struct payment *original);
  * desk. For one in suspense, anything that names it as its origin counts. */
 int64_t return_left(struct desk *desk, const struct payment *original);
 
+/* Whether the rail has returned any of a payment that we sent, which proves that it settled. */
+static inline bool return_has_come(struct desk *desk, const struct payment *sent)
+{
+    return return_left(desk, sent) < sent->amount;
+}
+
 /* That this much of it could be returned now. An amount of zero becomes all that is left. */
 bool return_check(struct desk *desk, const struct payment *original, int64_t *amount,
                   struct denial *denial);

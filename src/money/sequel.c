@@ -7,6 +7,7 @@
 #include "money/returns.h"
 #include "money/rules/block.h"
 #include "money/rules/limits.h"
+#include "money/rules/med.h"
 #include "money/schedule.h"
 
 void sequel_follow(struct desk *desk, struct payment *payment)
@@ -21,6 +22,8 @@ void sequel_follow(struct desk *desk, struct payment *payment)
     } else if (state == PAYMENT_SETTLED && return_is_one(payment)) {
         block_note_refunded(desk, payment);
     }
+    med_sweep(desk, payment->wallet);
+    med_sweep(desk, payment->other_wallet);
 }
 
 static void conclude(struct desk *desk, struct payment *payment, enum payment_state state,

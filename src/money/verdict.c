@@ -4,6 +4,7 @@
 #include "brazil/end_to_end.h"
 #include "money/outbound.h"
 #include "money/restore/adoption.h"
+#include "money/returns.h"
 
 enum { REASON_BYTES_MAX = 560 };
 
@@ -135,6 +136,8 @@ static void decide(struct desk *desk, struct errand *errand)
     } else if (fate == verdict->leads_to) {
         errand->payment = payment;
         errand->is_repeat = true;
+    } else if (verdict->leads_to == PAYMENT_FAILED && return_has_come(desk, payment)) {
+        contradict(desk, errand, payment, "the rail has returned the payment, so it has settled");
     } else if (is_held && !payment_is_in_flight(payment)) {
         obey(desk, verdict, payment);
         errand->payment = payment;

@@ -38,6 +38,12 @@ static inline int64_t wallet_spendable(const struct wallet *wallet)
     return wallet->settled - wallet->reserved - wallet->withheld;
 }
 
+/* It takes no more money. That leaves room for 80,000 of the largest credits already in flight. */
+static inline bool wallet_is_full(const struct wallet *wallet)
+{
+    return wallet->settled >= INT64_MAX / 8;
+}
+
 /* A new object, as the API and events show it, without the balance. */
 json_t *wallet_describe(const struct wallet *wallet, uint32_t ledger);
 

@@ -24,7 +24,9 @@ class Simulator(Process):
         self.memory = directory / "rail.jsonl"
         self.address = f"127.0.0.1:{free_port()}"
         self.words = words
-        self.options = options if words else {"memory": self.memory, "listen": self.address, **options}
+        self.options = (
+            options if words else {"memory": self.memory, "listen": self.address, **options}
+        )
         settings = {"LASTRO_URL": server.url, "LASTRO_TOKEN": server.token}
         settings |= {name: server.settings.get(name) for name in ("NATS_URL", "SANDBOX_CLOCK")}
         super().__init__([], directory / "simulate.log", environment(settings))

@@ -14,6 +14,21 @@ CREATE INDEX wallets_by_tax_id ON lastro.wallets (tax_id, serial);
 CREATE INDEX wallets_not_active ON lastro.wallets (state, serial) WHERE state <> 'active';
 CREATE INDEX wallets_not_verified ON lastro.wallets (serial) WHERE NOT verified;
 
+-- An account less its branch, as id_of_account() packs that.
+CREATE FUNCTION lastro.number_of(account uuid) RETURNS uuid LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN overlay(account::text PLACING '400000' FROM 1)::uuid;
+CREATE INDEX wallets_by_number ON lastro.wallets (lastro.number_of(account));
+
+-- Those of these numbers that exactly one wallet has.
+CREATE FUNCTION lastro.find_numbers(numbers uuid[]) RETURNS TABLE (packed uuid, wallet bigint)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_indexscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY SELECT lastro.number_of(account), min(serial) FROM lastro.wallets
+                 WHERE lastro.number_of(account) = ANY (numbers) GROUP BY 1 HAVING count(*) = 1;
+END
+$$;
+
 -- NULL, and -1 for `verified`, match any. The planner inlines it.
 CREATE FUNCTION lastro.wallets_matching(text, bigint, text, uuid)
 RETURNS SETOF lastro.wallets LANGUAGE sql STABLE AS $$

@@ -18,6 +18,15 @@ CREATE TABLE lastro.key_lookups (
 );
 CREATE UNIQUE INDEX key_lookups_by_key ON lastro.key_lookups (key) WHERE key IS NOT NULL;
 
+CREATE INDEX key_lookups_by_expiry ON lastro.key_lookups (expires_at);
+
+CREATE FUNCTION lastro.prune_key_lookups(expired_by timestamptz) RETURNS void
+LANGUAGE sql SET enable_seqscan = off SET jit = off AS $$
+    DELETE FROM lastro.key_lookups WHERE id = ANY (ARRAY(
+        SELECT id FROM lastro.key_lookups WHERE expires_at < expired_by
+        ORDER BY expires_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
+$$;
+
 CREATE FUNCTION lastro.save_key_lookup(uuid, uuid, uuid, uuid, bigint, timestamptz, timestamptz,
                                        timestamptz, text, text, text)
 RETURNS void LANGUAGE plpgsql AS $$

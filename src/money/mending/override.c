@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "money/mending/mending.h"
 #include "money/outbound.h"
+#include "money/returns.h"
 
 struct override {
     struct mend mend;
@@ -55,6 +56,8 @@ static void decide(struct desk *desk, struct errand *errand)
     }
     if (db_boolean(&rows, 0, 1)) {
         deny(&errand->denial, 409, "settled_by_rail", "the rail's statement has this payment");
+    } else if (!settles && return_has_come(desk, payment)) {
+        deny(&errand->denial, 409, "settled_by_rail", "the rail has returned this payment");
     } else if (!db_boolean(&rows, 0, 0)) {
         mend_record(desk, &override->mend,
                     settles ? "payment.propose_settling" : "payment.propose_release", payment);

@@ -1,5 +1,6 @@
 /* How much a wallet may send: in one payment, in a day and in a night, all in São Paulo's time.
- * Payments count from when they are sent until they fail. Returns do not count. */
+ * Payments count from when they are sent until they fail. An escrow counts when it is captured.
+ * Returns do not count. */
 #pragma once
 
 #include "money/denial.h"

@@ -41,7 +41,8 @@ bool med_read(struct med_order *order, const json_t *body, const char *principal
            action_read(&order->action, &fields, principal);
 }
 
-/* Plans a chain of one leg between the block's wallet and the blocked account. */
+/* Plans a chain of one leg between the block's wallet and the blocked account. A block with no id
+ * stands for all of its wallet's. */
 static struct payment *move(struct desk *desk, const struct block *block, enum chart_code code,
                             int64_t amount)
 {
@@ -52,13 +53,32 @@ static struct payment *move(struct desk *desk, const struct block *block, enum c
     payment->wallet = block->wallet;
     payment->origin = block->payment;
     desk_set_details(desk, payment,
-                     json_pack("{s:o, s:s}", "block_id", listing_json_id(block->id), "description",
+                     json_pack("{s:o*, s:s}", "block_id",
+                               block->id != 0 ? listing_json_id(block->id) : NULL, "description",
                                chart_find_leg(code).description));
     struct posting posting = {.payment = payment};
     struct denial never;
     posting_add(&posting, code, amount, LEG_SINGLE);
     ASSERT(posting_open(desk, &posting, PAYMENT_SETTLED, &never));
     return payment;
+}
+
+void med_sweep(struct desk *desk, struct wallet *wallet)
+{
+    int64_t owed = wallet != NULL ? wallet->standing.owed : 0;
+    if (owed == 0 || desk->halted != NULL) {
+        return;
+    }
+    /* Or the guard would hold the claims against the very money that answers them. */
+    wallet->withheld -= owed;
+    int64_t wanted = owed - wallet->standing.filling;
+    int64_t at_hand = wallet_spendable(wallet);
+    struct payment *payment = move(desk, &(struct block){.wallet = wallet}, CODE_MED_FILL,
+                                   wanted < at_hand ? wanted : at_hand);
+    wallet->withheld += owed;
+    if (payment != NULL) {
+        payment->due_ns = desk->now_ns; /* No request waits for it, so recovery sends it. */
+    }
 }
 
 static bool find_repeat(struct desk *desk, struct med_order *order)
@@ -120,6 +140,9 @@ static bool open_block(struct desk *desk, struct med_order *order)
     if (wallet == NULL || original->kind != PAYMENT_PIX) {
         return deny(denial, 422, "not_returnable", "it is not a Pix that a wallet here received");
     }
+    if (wallet->state == WALLET_CLOSED) {
+        return outbound_check_wallet(wallet, denial);
+    }
     struct block *block = block_find_active(desk, wallet, original->id);
     if (block != NULL && block->is_fraud) {
         deny(denial, 409, "already_blocked", "this Pix has a fraud block that is active");
@@ -159,7 +182,7 @@ static bool refund(struct desk *desk, struct med_order *order, const struct bloc
     struct errand *errand = &order->errand;
     struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, block->payment);
     struct return_terms terms = order->terms;
-    /* Money that was in flight as the block opened is withheld, but has filled nothing. */
+    /* Money may be withheld and have filled nothing, as when it came while debits were stopped. */
     int64_t owed = block_owed(block);
     int64_t unswept = wallet_spendable(block->wallet) + owed;
     int64_t at_hand = block->funded + (unswept < 0 ? 0 : unswept < owed ? unswept : owed);

@@ -25,5 +25,9 @@ bool med_read(struct med_order *order, const json_t *body, const char *principal
 
 extern const struct flow med_flow;
 
+/* After any chain has applied: a block that opened while that was in flight had no part in it, and
+ * takes its money now. The wallet may be NULL. */
+void med_sweep(struct desk *desk, struct wallet *wallet);
+
 /* Ends a batch of the blocks whose time is up. True if it ended a full batch. */
 bool med_expire_due(const struct money *money, struct db *db);

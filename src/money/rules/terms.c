@@ -4,6 +4,7 @@
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
 #include "money/listing.h"
+#include "money/outbound.h"
 #include "money/rules/limits.h"
 #include "money/rules/overdraft.h"
 
@@ -90,8 +91,8 @@ static void decide(struct desk *desk, struct errand *errand)
     struct terms_change *change = CONTAINER_OF(errand, struct terms_change, errand);
     struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ID, change->wallet_id);
     change->wallet = wallet;
-    if (wallet == NULL) {
-        deny(&errand->denial, 404, "wallet_not_found", "there is no such wallet");
+    if (wallet == NULL || wallet->state == WALLET_CLOSED) {
+        outbound_check_wallet(wallet, &errand->denial);
         return;
     }
     struct wallet_standing before = wallet->standing;

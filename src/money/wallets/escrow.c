@@ -6,6 +6,7 @@
 #include "money/listing.h"
 #include "money/order.h"
 #include "money/posting.h"
+#include "money/rules/limits.h"
 
 static struct escrow *escrow_of(struct errand *errand)
 {
@@ -73,11 +74,6 @@ static void place(struct desk *desk, struct errand *errand)
     }
 }
 
-static void review_placing(struct errand *errand)
-{
-    order_flow.review(errand);
-}
-
 /* The chain frees more than it takes, so the guard would let it by whatever has happened since the
  * hold: a halt, or the finding that the money held was never really there. */
 static bool check_capture(const struct desk *desk, const struct payment *payment, int64_t amount,
@@ -93,6 +89,22 @@ static bool check_capture(const struct desk *desk, const struct payment *payment
            posting_check_debit(desk, &freed, amount, denial);
 }
 
+/* A capture pays another wallet, so it counts as a payment made now. Its chain cannot fail, so
+ * nothing need be kept to free its part again. */
+static bool spend_limits(const struct desk *desk, const struct payment *payment, int64_t amount,
+                         struct denial *denial)
+{
+    const struct payment paid = {.wallet = payment->wallet, .amount = amount};
+    const char *tax_id = payment->other_wallet->tax_id;
+    json_t *unkept = json_object();
+    bool is_allowed = limits_check(desk, &paid, unkept, tax_id, denial);
+    json_decref(unkept);
+    if (is_allowed) {
+        limits_count(desk, &paid, tax_id);
+    }
+    return is_allowed;
+}
+
 /* Voids the hold and pays in one chain, so that statements show only what was captured. */
 static bool end_hold(struct desk *desk, const struct escrow *escrow, struct payment *payment,
                      int64_t amount, struct denial *denial)
@@ -103,7 +115,8 @@ static bool end_hold(struct desk *desk, const struct escrow *escrow, struct paym
         return posting_resolve(desk, &posting, PAYMENT_RELEASED, NULL);
     }
     payment->other_wallet = desk_wallet(desk, DESK_WALLET_ID, escrow->wallet_id);
-    if (!check_capture(desk, payment, amount, denial)) {
+    if (!check_capture(desk, payment, amount, denial) ||
+        !spend_limits(desk, payment, amount, denial)) {
         payment->other_wallet = NULL;
         return false;
     }
@@ -152,5 +165,5 @@ static void end(struct desk *desk, struct errand *errand)
     }
 }
 
-const struct flow escrow_placing_flow = {.ask = ask, .decide = place, .review = review_placing};
+const struct flow escrow_placing_flow = {.ask = ask, .decide = place, .review = order_review};
 const struct flow escrow_ending_flow = {.ask = ask, .decide = end};

@@ -1,5 +1,5 @@
-"""Lose the ledger and rebuild it. Restore an old database, replay the rail's events and the callers'
-requests, and see nothing credited or paid twice."""
+"""Lose the ledger and rebuild it. Restore an old database, replay the rail's events and the
+callers' requests, and see nothing credited or paid twice."""
 
 import json
 import os
@@ -13,7 +13,6 @@ from bench.money_site import MoneySite, money_site
 from bench.servers import fresh_cluster
 from gates.runner import Check, Shared
 from harness.books import Books
-from harness.cluster import Cluster
 from harness.disasters import back_up, reconcile_restore, swap_for_backup
 from harness.lastro import BINARY, environment
 from harness.money import pix_credit, refusal
@@ -29,15 +28,14 @@ SETTINGS = {"MONEY_DEADLINE_MS": 60_000, "RECONCILE_INTERVAL_MS": 0}
 HOLDING = "SELECT count(*) FROM lastro.payments WHERE state IN ('processing', 'review')"
 
 
-def newest_transfer(cluster: Cluster, ledger: int) -> int:
+def newest_transfer(client: tigerbeetle.ClientSync, ledger: int) -> int:
     """Its timestamp, or 0."""
     zeros = dict.fromkeys(("user_data_128", "user_data_64", "user_data_32", "code"), 0)
     flags = tigerbeetle.QueryFilterFlags.REVERSED
     newest = tigerbeetle.QueryFilter(
         **zeros, ledger=ledger, timestamp_min=0, timestamp_max=0, limit=1, flags=flags
     )
-    with cluster.client() as client:
-        return max((each.timestamp for each in client.query_transfers(newest)), default=0)
+    return max((each.timestamp for each in client.query_transfers(newest)), default=0)
 
 
 def settle(site: MoneySite, payments: list[tuple[str]]) -> None:
@@ -67,8 +65,9 @@ def run_rebuild(_: Shared) -> Iterator[Check]:
         with fresh_cluster() as cluster:
             server.env |= environment(cluster.settings)
             words, env = [BINARY, "rebuild"], server.env
-            with subprocess.Popen(words, env=env) as first:
-                wait_until(lambda: newest_transfer(cluster, ledger), "a transfer", PATIENCE_S)
+            with cluster.client() as client, subprocess.Popen(words, env=env) as first:
+                while not newest_transfer(client, ledger) and first.poll() is None:
+                    pass
                 first.kill()
             yield Check("rebuilds cut short", first.returncode != 0, exactly=1)
             yield Check(
@@ -92,13 +91,13 @@ def run_rebuild(_: Shared) -> Iterator[Check]:
 
 def books_of(site: MoneySite) -> set[tuple]:
     wallets = "SELECT id, number, tax_id, state, settled, reserved FROM lastro.wallets"
-    payments = """SELECT id, key, kind, inbound, amount, fee, replace(state, 'review', 'processing'),
-                         CASE WHEN inbound THEN rail_id END FROM lastro.payments"""
+    payments = """SELECT id, key, kind, inbound, amount, fee, CASE WHEN inbound THEN rail_id END,
+                         replace(state, 'review', 'processing') FROM lastro.payments"""
     return {*site.database.query(wallets), *site.database.query(payments)}
 
 
 def run_restore(_: Shared) -> Iterator[Check]:
-    with money_site(**SETTINGS) as site:
+    with money_site(**SETTINGS) as site, site.cluster.client() as client:
         database, bank, ledger = site.database, site.bank, site.bank.ledger_number()
         site.load("open", count=WALLETS // 2, window=256, seed=1)
         site.load("in", count=WALLETS // 2, pick="each", amount="1.00", window=4096)
@@ -119,7 +118,7 @@ def run_restore(_: Shared) -> Iterator[Check]:
             "SELECT id::text FROM lastro.payments WHERE NOT inbound AND state = 'settled'"
         )
         bank.audit()
-        before, newest = books_of(site), newest_transfer(site.cluster, ledger)
+        before, newest = books_of(site), newest_transfer(client, ledger)
 
         swap_for_backup(site.postgres, database, backup)
 
@@ -142,7 +141,7 @@ def run_restore(_: Shared) -> Iterator[Check]:
         site.load("out", False, **settled)
         site.load("out", False, **holding)
         settle(site, verdicts)
-        moved = newest_transfer(site.cluster, ledger) != newest
+        moved = newest_transfer(client, ledger) != newest
         yield Check("ledgers that the replay changed", moved, exactly=0)
         requests = "SELECT count(*) FROM lastro.events WHERE type = 'payment_request'"
         yield Check("requests sent to the rail again", database.value(requests), exactly=0)

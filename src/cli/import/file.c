@@ -18,14 +18,15 @@ enum { BRANCH, NUMBER, DIGIT, NAME, TAX_ID, BALANCE, LEDGER_ACCOUNT, ISPB, VERIF
 static const struct sheet_column columns[] = {
     [BRANCH] = {"branch|agência|ag", true},
     [NUMBER] = {"number|conta|número|número da conta|account", true},
-    [DIGIT] = {"check_digit|dígito|DV|dígito da conta|DV da conta|DV conta|dígito verificador"},
+    [DIGIT] = {"check_digit|dígito|DV|dígito da conta|DV da conta|DV conta|dígito verificador",
+               false},
     [NAME] = {"name|nome|titular|nome do titular|cliente|holder", true},
     [TAX_ID] = {"tax_id|CPF/CNPJ|CPF|CNPJ|CNPJ/CPF|CPF ou CNPJ|documento", true},
-    [BALANCE] = {"balance|saldo|saldo inicial|saldo atual|saldo (R$)|opening_balance"},
-    [LEDGER_ACCOUNT] = {"ledger_account_id"},
-    [ISPB] = {"ispb"},
-    [VERIFIED] = {"verified|verificada|verificado"},
-    [STATE] = {"state|situação|status"},
+    [BALANCE] = {"balance|saldo|saldo inicial|saldo atual|saldo (R$)|opening_balance", false},
+    [LEDGER_ACCOUNT] = {"ledger_account_id", false},
+    [ISPB] = {"ispb", false},
+    [VERIFIED] = {"verified|verificada|verificado", false},
+    [STATE] = {"state|situação|status", false},
 };
 
 struct reading {

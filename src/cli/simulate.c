@@ -148,7 +148,6 @@ static enum exit_code simulate(struct client *client, const struct settings *set
     }
     loop_finish(&simulation.loop);
     jetstream_link_close(simulation.nats);
-    callers_release(&simulation.callers);
     rail_release(&simulation.rail);
     world_release(&simulation.world);
     return !has_started || simulation.has_failed ? EXIT_FAILED

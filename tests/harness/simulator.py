@@ -13,7 +13,19 @@ OVER_THE_RAIL = """
     SELECT CASE WHEN inbound THEN rail_id ELSE id::text END, inbound, kind, amount
     FROM lastro.payments
     WHERE kind IN ('pix', 'ted') AND other_wallet IS NULL
-      AND CASE WHEN inbound THEN rail_id IS NOT NULL AND state <> 'pending' ELSE state = 'settled' END"""
+      AND CASE WHEN inbound THEN state <> 'pending' ELSE state = 'settled' END"""
+
+# What enough of its traffic, with faults, leaves in the records.
+EVERY_SORT = {
+    *(
+        f"{kind} {way}{back}"
+        for kind in ("pix", "ted")
+        for way in ("in", "out")
+        for back in ("", " return")
+    ),
+    *("internal out", "med out", "MANU", "DICT", "QRES", "QRDN"),
+    *("scheduled", "cancelled", "suspended", "key_not_found", "rejected_by_rail", "never_received"),
+}
 
 
 class Simulator(Process):
@@ -67,6 +79,24 @@ class Simulator(Process):
         self.signal(signal.SIGTERM)
         return self.finish()
 
+    def records(self):
+        """The whole lines of its memory."""
+        return [json.loads(line) for line in self.memory.read_text().split("\n")[:-1]]
+
+    def messages(self):
+        return [record["message"] for record in self.records() if "message" in record]
+
+    def made(self):
+        """How many Pix and TEDs it has brought, or given notice of."""
+        brought = [message for message in self.messages() if "debtor" in message]
+        return len({each.get("end_to_end_id") or each["control_number"] for each in brought})
+
+    def agrees_with(self, database, *days):
+        """Whether no notice is open, and its book for those days is that of the records."""
+        latest = {each["id"]: each.get("message") for each in self.records() if "id" in each}
+        is_waiting = any(each and each["event"] == "pix.notice" for each in latest.values())
+        return not is_waiting and self.settled(*days) == recorded(database)
+
     def statement(self, day):
         run = run_lastro("simulate", "statement", "--memory", self.memory, "--day", day)
         assert run.returncode == 0, run.stderr
@@ -88,3 +118,13 @@ class Simulator(Process):
 
 def recorded(database):
     return sorted(database.query(OVER_THE_RAIL))
+
+
+def missing_sorts(database):
+    sql = """SELECT DISTINCT unnest(ARRAY[
+                 kind || CASE WHEN inbound THEN ' in' ELSE ' out' END
+                      || CASE WHEN facts ? 'return_reason' THEN ' return' ELSE '' END,
+                 CASE WHEN facts ? 'scheduled_for' THEN 'scheduled' END,
+                 state, reason, facts ->> 'instrument', facts ->> 'rail_reason'])
+             FROM lastro.payments, CAST(details AS jsonb) AS facts"""
+    return EVERY_SORT - {sort for (sort,) in database.query(sql)}

@@ -1,11 +1,10 @@
 #include "cli/simulate/callers.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "brazil/brcode.h"
 #include "brazil/calendar.h"
 
-enum { CENTAVOS_MAX = 8000, KEY_COUNT = 500, LISTING_INTERVAL_MS = 500 };
+enum { CENTAVOS_MAX = 8000, KEY_COUNT = 500 };
 
 /* What a caller does with the answer to a call that created something. */
 enum sequel { SEQUEL_NONE, SEQUEL_CANCEL, SEQUEL_REFUND, SEQUEL_RELEASE };
@@ -147,40 +146,50 @@ static bool schedule(void *context, const json_t *wallet)
     return call(callers, "payments", NULL, NULL, order, choice == 0 ? SEQUEL_CANCEL : SEQUEL_NONE);
 }
 
-static const json_t *pick_credit(struct callers *callers)
+/* A TED goes back whole, and a Pix in part. A third of the blocks are left active. */
+static void take_credits(void *context, uint64_t blocks, long status, const json_t *answer)
 {
-    size_t count = json_array_size(callers->received);
-    return count > 0 ? json_array_get(callers->received, random_below(&callers->random, count))
-                     : NULL;
-}
-
-/* A TED goes back whole, and a Pix in part. */
-static bool give_back(void *context, const json_t *wallet)
-{
-    (void)wallet;
-    struct callers *callers = context;
-    const json_t *credit = pick_credit(callers);
-    if (credit == NULL) {
-        return false;
-    }
-    json_t *amount = strcmp(text_of(credit, "kind"), "ted") == 0
-                         ? json_string(text_of(credit, "amount"))
-                         : world_amount(&callers->random, CENTAVOS_MAX / 4);
-    return call(callers, "payments", text_of(credit, "id"), "returns",
-                json_pack("{s:o}", "amount", amount), SEQUEL_NONE);
-}
-
-/* A third are left active. */
-static bool block_for_fraud(void *context, const json_t *wallet)
-{
-    (void)wallet;
+    (void)status;
     static const enum sequel sequels[] = {SEQUEL_NONE, SEQUEL_REFUND, SEQUEL_RELEASE};
     struct callers *callers = context;
-    const json_t *credit = pick_credit(callers);
-    return strcmp(text_of(credit, "kind"), "pix") == 0 &&
-           call(callers, "blocks", NULL, NULL,
-                json_pack("{s:s, s:s}", "payment_id", text_of(credit, "id"), "reason", "simulated"),
-                sequels[random_below(&callers->random, COUNT_OF(sequels))]);
+    const json_t *credits = json_object_get(answer, "payments");
+    callers->unanswered--;
+    if (json_array_size(credits) == 0) {
+        return;
+    }
+    const json_t *credit =
+        json_array_get(credits, random_below(&callers->random, json_array_size(credits)));
+    bool is_ted = strcmp(text_of(credit, "kind"), "ted") == 0;
+    if (blocks && !is_ted) {
+        call(callers, "blocks", NULL, NULL,
+             json_pack("{s:s, s:s}", "payment_id", text_of(credit, "id"), "reason", "simulated"),
+             sequels[random_below(&callers->random, COUNT_OF(sequels))]);
+    } else {
+        json_t *amount = is_ted ? json_string(text_of(credit, "amount"))
+                                : world_amount(&callers->random, CENTAVOS_MAX / 4);
+        call(callers, "payments", text_of(credit, "id"), "returns",
+             json_pack("{s:o}", "amount", amount), SEQUEL_NONE);
+    }
+}
+
+static bool find_credits(struct callers *callers, const json_t *wallet, bool blocks)
+{
+    struct parcel parcel = {"GET", .done = take_credits, .context = callers, .tag = blocks};
+    snprintf(parcel.target, sizeof parcel.target,
+             "/v1/payments?state=received&limit=10&wallet_id=%s", text_of(wallet, "id"));
+    callers->unanswered++;
+    courier_send(callers->world->courier, &parcel, NULL);
+    return true;
+}
+
+static bool give_back(void *callers, const json_t *wallet)
+{
+    return find_credits(callers, wallet, false);
+}
+
+static bool block_for_fraud(void *callers, const json_t *wallet)
+{
+    return find_credits(callers, wallet, true);
 }
 
 /* Near the top of what callers pay, so that it refuses a few. */
@@ -191,16 +200,6 @@ static bool set_limit(void *callers, const json_t *wallet)
                 SEQUEL_NONE);
 }
 
-static void take_credits(void *context, uint64_t tag, long status, const json_t *answer)
-{
-    (void)tag;
-    (void)status;
-    struct callers *callers = context;
-    json_array_clear(callers->received);
-    json_array_extend(callers->received, json_object_get(answer, "payments"));
-    callers->next_listing_ns = clock_monotonic_ns() + LISTING_INTERVAL_MS * NS_PER_MS;
-}
-
 void callers_call(struct callers *callers)
 {
     static const struct deed deeds[] = {
@@ -209,13 +208,6 @@ void callers_call(struct callers *callers)
         {80, schedule},         {45, give_back},   {12, block_for_fraud},
         {3, set_limit},
     };
-    if (callers->pace.per_s > 0 && clock_monotonic_ns() >= callers->next_listing_ns) {
-        callers->next_listing_ns = CLOCK_NEVER;
-        courier_send(callers->world->courier,
-                     &(struct parcel){"GET", "/v1/payments?state=received&limit=100",
-                                      .done = take_credits, .context = callers},
-                     NULL);
-    }
     world_perform(callers->world, &callers->pace, &callers->random, deeds, COUNT_OF(deeds),
                   callers);
 }
@@ -228,12 +220,6 @@ bool callers_are_done(const struct callers *callers)
 
 void callers_init(struct callers *callers, struct world *world)
 {
-    *callers =
-        (struct callers){world, world_dice(world, "callers"),
-                         .pace.per_s = world->settings->caller_rate, .received = json_array()};
-}
-
-void callers_release(struct callers *callers)
-{
-    json_decref(callers->received);
+    *callers = (struct callers){world, world_dice(world, "callers"),
+                                .pace.per_s = world->settings->caller_rate};
 }

@@ -9,12 +9,9 @@ struct callers {
     struct random random;
     struct pace pace;
     uint64_t unanswered;
-    json_t *received; /* Recent credits, to return or to block. */
-    uint64_t next_listing_ns;
 };
 
 void callers_init(struct callers *callers, struct world *world);
-void callers_release(struct callers *callers);
 
 /* Makes the calls that are due. */
 void callers_call(struct callers *callers);

@@ -1,7 +1,7 @@
 import sys
 
 from bench.servers import require_tigerbeetle
-from gates import books, bursts, disasters, events, hop, kills, overload, scans, soak, stalls
+from gates import books, bursts, disasters, events, hop, kills, overload, payments, scans, soak, stalls
 from gates.runner import Gate, main
 
 GATES = [
@@ -12,6 +12,7 @@ GATES = [
     Gate("overload", overload.run, require_tigerbeetle),
     # After the timed gates, so that they meet a ledger of much the same size as when run alone.
     Gate("kills", kills.run, require_tigerbeetle),
+    Gate("payments", payments.run, require_tigerbeetle),
     Gate("books", books.run, require_tigerbeetle),
     Gate("rebuild", disasters.run_rebuild, require_tigerbeetle),
     Gate("restore", disasters.run_restore, require_tigerbeetle),

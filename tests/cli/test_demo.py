@@ -8,6 +8,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 
 from harness.impostor import silent_port
@@ -25,7 +26,7 @@ def start_demo(tmp_path, stack):
         demo = Process([ROOT / "tools/demo.sh"], tmp_path / "demo.log", env)
         demo.spawn()
         stack.callback(demo.kill)
-        wait_until(lambda: "Serving until" in demo.log or not demo.running, "the demo", timeout=60)
+        wait_until(lambda: "Serving until" in demo.log or not demo.running, "the demo", timeout=100)
         return demo
 
     return start
@@ -55,6 +56,15 @@ def test_it_moves_money_on_its_own_ledger_and_its_calls_work(start_demo):
     _, payee, missing = json.loads(paste(demo, "Read both"))["results"]
     assert (payee["account"]["credits_posted"], missing["found"]) == ("850", False)
     assert 'tbgw_events_total{outcome="exists"} 2' in paste(demo, "See the metrics")
+
+    assert "The wallet has R$ 379.50" in demo.log
+    assert len({json.loads(paste(demo, "Pay R"))["id"] for _ in range(2)}) == 1
+    assert '"500.00"' in paste(demo, "Read the wallet")
+    console, token = re.search(r"console is at (\S+),.*\nIts token is (\S+)", demo.log).groups()
+    with httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http:
+        assert "<html" in http.get(console, follow_redirects=True, timeout=30).text
+        payments = console.replace("/console", "/v1/payments")
+        wait_until(lambda: len(http.get(payments, timeout=30).json()["payments"]) > 5, "traffic")
 
     demo.signal(signal.SIGTERM)
     assert demo.child.wait(timeout=30) == 0

@@ -21,8 +21,8 @@ void rail_release(struct rail *rail);
 /* A new array: the types of the events that a connector takes. */
 json_t *rail_request_types(void);
 
-/* Takes an event, and ignores all but the requests. `type` is NULL if only those can come. */
-void rail_take(void *rail, const char *type, const char *body, size_t size);
+/* The context is the rail. It ignores all but requests. `type` is NULL if only those can come. */
+void rail_take(void *context, const char *type, const char *body, size_t size);
 
 /* Makes the incoming traffic that is due. */
 void rail_make_traffic(struct rail *rail);

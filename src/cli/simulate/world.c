@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "base/assert.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
@@ -169,6 +170,7 @@ static void perform_one(const struct world *world, struct random *random, const 
     for (size_t i = 0; i < deed_count; i++) {
         total += deeds[i].weight;
     }
+    ASSERT(total > 0);
     const struct deed *deed = deeds;
     for (uint64_t left = random_below(random, total); left >= deed->weight; deed++) {
         left -= deed->weight;

@@ -279,6 +279,17 @@ def test_overrides_made_after_a_ted_was_scheduled_move_it(bank):
     bank.wait_for(other, "processing")
 
 
+def test_a_cancel_with_a_reason_is_recorded_once_as_an_operators_action(bank):
+    payment = schedule(bank, bank.open_wallet(), "1.00")
+    path = f"/v1/payments/{payment['id']}/cancel"
+    assert bank.try_post(path, {"reason": 7}).is_client_error
+    assert bank.payment(payment)["state"] == "scheduled"
+    for _ in range(2):
+        assert accepted(bank.try_post(path, {"reason": "by phone"}))["state"] == "cancelled"
+    [action] = bank.get("/v1/actions", subject=payment["id"])["actions"]
+    assert (action["action"], action["reason"]) == ("schedule.cancel", "by phone")
+
+
 def test_schedules_are_listed_by_page_until_they_are_cancelled(bank):
     wallet = bank.open_wallet("9.00")
     made = [schedule(bank, wallet, "1.00", date=date) for date in (FRIDAY, TUESDAY, THURSDAY)]

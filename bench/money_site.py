@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.servers import fresh_cluster, fresh_directory
 from harness.cluster import Cluster
 from harness.go import go_program
-from harness.lastro import Lastro
+from harness.lastro import BINARY, Lastro
 from harness.money import ISPB, NOON, Bank
 from harness.nats import Nats
 from harness.postgres import Database, Postgres
@@ -81,7 +81,7 @@ def _cpu_seconds(pid: int) -> float:
 
 
 @contextmanager
-def money_site(**settings: object) -> Iterator[MoneySite]:
+def money_site(binary: Path = BINARY, **settings: object) -> Iterator[MoneySite]:
     """Its clock starts at noon on a business day, unless the settings say otherwise."""
     go_program("railload")
     with (
@@ -94,6 +94,7 @@ def money_site(**settings: object) -> Iterator[MoneySite]:
         needed = {"LASTRO_ISPB": ISPB, "DATABASE_URL": database.url, "NATS_URL": nats.url}
         needed |= {"SANDBOX_CLOCK": NOON, **cluster.settings}
         server = Lastro(directory, "serve", **{**needed, **settings})
+        server.command[0] = str(binary)
         with server, Bank(server, database) as bank:
             wait_for_consumer(server)
             yield MoneySite(directory, cluster, postgres, database, nats, server, bank)

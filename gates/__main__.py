@@ -1,7 +1,20 @@
 import sys
 
 from bench.servers import require_tigerbeetle
-from gates import books, bursts, disasters, events, hop, kills, overload, payments, scans, soak, stalls
+from gates import (
+    books,
+    bursts,
+    disasters,
+    events,
+    fuzz,
+    hop,
+    kills,
+    overload,
+    payments,
+    scans,
+    soak,
+    stalls,
+)
 from gates.runner import Gate, main
 
 GATES = [
@@ -17,6 +30,7 @@ GATES = [
     Gate("rebuild", disasters.run_rebuild, require_tigerbeetle),
     Gate("restore", disasters.run_restore, require_tigerbeetle),
     Gate("events", events.run),
+    Gate("fuzz", fuzz.run, require_tigerbeetle),
     Gate("soak", soak.run, require_tigerbeetle, by_default=False),
 ]
 

@@ -52,6 +52,20 @@ need_python() {
     PATH=$environment/bin:$PATH
 }
 
+# Puts Schemathesis, which only the fuzz gate uses, on PYTHONPATH.
+need_schemathesis() {
+    local packages=(schemathesis==4.32.5 hypothesis==6.179.0) root
+    root=$cache/${packages[0]/==/-}
+    if [ ! -e "$root/complete" ]; then
+        need_python
+        echo "Installing Schemathesis" >&2
+        pip install --quiet --disable-pip-version-check --upgrade --target "$root" \
+            "${packages[@]}" >&2
+        touch "$root/complete"
+    fi
+    export PYTHONPATH=$root HYPOTHESIS_STORAGE_DIRECTORY=$PWD/build/hypothesis
+}
+
 # Puts a recent Go first on PATH. Debian's is too old, but can fetch a newer one as a module.
 need_go() {
     local release=go1.26.8 module

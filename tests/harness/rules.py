@@ -12,7 +12,9 @@ def told(bank, event):
 
 
 def receive(bank, wallet, amount, **fields):
-    return told(bank, pix_credit(wallet, amount, **fields))
+    bank.tell(event := pix_credit(wallet, amount, **fields))
+    [payment] = bank.get("/v1/payments", id=event["end_to_end_id"], direction="in")["payments"]
+    return payment
 
 
 def pix_return(original, amount):

@@ -24,6 +24,7 @@ from harness.simulator import Simulator, missing_sorts, recorded
 PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 WALLETS = max(PAYMENTS // 100, 10)
 CALLS = PAYMENTS // 4  # To each instance.
+CREDITS = PAYMENTS * 2 // 3  # With a margin for the calls that are refused.
 CALLS_PER_S = min(CALLS // 10, 500)
 ROUNDS = 2
 PATIENCE_S = 120
@@ -73,6 +74,8 @@ class Site:
                 victim.env["SANDBOX_CLOCK"] = self.now()
             if victim is self.rail:  # It asks an instance before it starts.
                 wait_until(self.serves, "the first instance to answer", PATIENCE_S)
+                brought = self.database.value("SELECT count(*) FROM lastro.payments WHERE inbound")
+                self.rail.options["count"] = max(CREDITS - brought, 1)
             victim.start()
 
     def serves(self) -> bool:
@@ -177,7 +180,7 @@ def open_site(stack: ExitStack) -> Site:
     settings |= {"SANDBOX_CLOCK": NOON}
     first, second = (stack.enter_context(Lastro(directory / n, "serve", **settings)) for n in "ab")
     banks = [stack.enter_context(Bank(server, database)) for server in (first, second)]
-    traffic = {"open_wallets": WALLETS, "incoming_rate": 2 * CALLS_PER_S}
+    traffic = {"open_wallets": WALLETS, "incoming_rate": 2 * CALLS_PER_S, "count": CREDITS}
     rail = stack.enter_context(Simulator(directory / "rail", first, **traffic, **FAULTS))
     servers = [postgres, cluster.replicas[0], nats, first, second, rail]
     return Site(postgres, database, banks, rail, servers)

@@ -14,3 +14,9 @@ u128 json_digest(const json_t *value);
 
 /* A new string: the bytes in Base64. */
 json_t *json_base64(const void *bytes, size_t size);
+
+/* The object's member, or NULL unless that is a string. The object may be NULL. */
+static inline const char *json_text_of(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}

@@ -14,7 +14,7 @@ bool balance_find_wallet(struct db *db, u128 id, struct wallet *wallet, struct d
         return deny_for_database(denial, db);
     }
     if (rows.count == 0) {
-        return deny(denial, 404, "wallet_not_found", "there is no such wallet");
+        return deny_for_unknown_wallet(denial);
     }
     wallet_read(wallet, &rows, 0);
     return true;

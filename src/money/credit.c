@@ -1,5 +1,6 @@
 #include "money/credit.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "brazil/end_to_end.h"
@@ -15,11 +16,6 @@ enum { CONTROL_NUMBER_LENGTH_MAX = 35, ECHOED_BYTES_MAX = 560 };
 static struct credit *credit_of(struct errand *errand)
 {
     return CONTAINER_OF(errand, struct credit, errand);
-}
-
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
 }
 
 /* STR's own control numbers start with three letters and the date. Any other has no time. */
@@ -73,8 +69,8 @@ static bool read_id(struct credit *credit, const struct fields *fields, const st
 
 static u128 read_account(const json_t *creditor)
 {
-    const char *branch_text = text_of(creditor, "branch");
-    const char *number_text = text_of(creditor, "number");
+    const char *branch_text = json_text_of(creditor, "branch");
+    const char *number_text = json_text_of(creditor, "number");
     char branch[BRANCH_BYTES] = "";
     char number[ACCOUNT_NUMBER_BYTES];
     bool has_no_branch = branch_text != NULL
@@ -101,8 +97,8 @@ bool credit_read(struct credit *credit, struct inbox_message *message, const str
         return flow_fail_message(message, &credit->errand);
     }
     if (credit->is_return) {
-        const char *name =
-            text_of(message->json, credit->kind == PAYMENT_PIX ? "end_to_end_id" : "payment_id");
+        const char *name = json_text_of(message->json, credit->kind == PAYMENT_PIX ? "end_to_end_id"
+                                                                                   : "payment_id");
         credit->original_name = name != NULL && strlen(name) < UUID_TEXT_BYTES ? name : NULL;
         credit->digest = id_hash("return", name != NULL ? name : "");
         return true;
@@ -145,8 +141,8 @@ static json_t *describe(const struct credit *credit)
 
 const char *credit_find_obstacle(const struct wallet *wallet, const json_t *creditor)
 {
-    const char *ispb = text_of(creditor, "ispb");
-    const char *given_tax_id = text_of(creditor, "tax_id");
+    const char *ispb = json_text_of(creditor, "ispb");
+    const char *given_tax_id = json_text_of(creditor, "tax_id");
     char tax_id[TAX_ID_BYTES];
     if (wallet == NULL || (ispb != NULL && strcmp(ispb, wallet->ispb) != 0)) {
         return "wallet_not_found";
@@ -193,7 +189,7 @@ static void take_return(struct desk *desk, const struct credit *credit, struct p
     payment->reason = fit_return(desk, original, payment);
     payment->wallet = payment->reason == NULL ? original->wallet : NULL;
 
-    const char *reason = text_of(credit->message->json, "reason");
+    const char *reason = json_text_of(credit->message->json, "reason");
     json_t *facts = payment->origin != 0 ? json_loads(original->details, 0, NULL) : NULL;
     json_t *details = copy_texts(credit->message->json, own);
     json_object_update_new(
@@ -284,7 +280,7 @@ static void study(struct desk *desk, struct errand **errands, uint32_t count)
     for (uint32_t i = 0; i < count; i++) {
         struct credit *credit = credit_of(errands[i]);
         charge_search_add(&search, desk_wallet(desk, DESK_WALLET_ACCOUNT, credit->account),
-                          text_of(credit->message->json, "txid"), &credit->brcode_id);
+                          json_text_of(credit->message->json, "txid"), &credit->brcode_id);
     }
     charge_search_run(&search, desk);
 }

@@ -38,3 +38,18 @@ bool deny_for_ledger(struct denial *denial)
 {
     return deny(denial, 503, "ledger_unavailable", "the ledger did not answer in time");
 }
+
+bool deny_for_unknown_wallet(struct denial *denial)
+{
+    return deny(denial, 404, "wallet_not_found", "there is no such wallet");
+}
+
+bool deny_for_unknown_payment(struct denial *denial)
+{
+    return deny(denial, 404, "payment_not_found", "there is no such payment");
+}
+
+bool deny_for_halt(struct denial *denial, const char *why)
+{
+    return deny(denial, 503, "books_halted", "debits are stopped: %s", why);
+}

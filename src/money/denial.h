@@ -24,5 +24,12 @@ bool deny_for_database(struct denial *denial, const struct db *db);
 /* For an Idempotency-Key that came before with another body. Always false. */
 bool deny_for_conflict(struct denial *denial);
 
+/* For an id that names nothing. Always false. */
+bool deny_for_unknown_wallet(struct denial *denial);
+bool deny_for_unknown_payment(struct denial *denial);
+
+/* For books that are halted, and why. Always false. */
+bool deny_for_halt(struct denial *denial, const char *why);
+
 /* For a ledger that gave no answer. Always false. */
 bool deny_for_ledger(struct denial *denial);

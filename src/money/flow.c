@@ -150,7 +150,7 @@ bool flow_find_repeat(struct desk *desk, struct errand *errand, u128 key, u128 d
     struct payment *earlier = desk_payment(desk, DESK_PAYMENT_KEY, key);
     if (earlier == NULL && desk->halted != NULL) {
         /* The key may be among what the records have lost. */
-        deny(&errand->denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+        deny_for_halt(&errand->denial, desk->halted);
         return true;
     }
     /* One that was adopted from the ledger has no digest. */

@@ -1,5 +1,6 @@
 #include "money/initiation.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "brazil/ascii.h"
@@ -171,15 +172,14 @@ void initiation_describe(const struct initiation *initiation, json_t *details)
 
 static void get(const json_t *details, const char *name, char *text, size_t size)
 {
-    const char *value = json_string_value(json_object_get(details, name));
+    const char *value = json_text_of(details, name);
     snprintf(text, size, "%s", value != NULL ? value : "");
 }
 
 void initiation_recall(struct initiation *initiation, const json_t *details)
 {
     *initiation = (struct initiation){0};
-    find_instrument(json_string_value(json_object_get(details, "instrument")),
-                    &initiation->instrument);
+    find_instrument(json_text_of(details, "instrument"), &initiation->instrument);
     get(details, "pix_key", initiation->key, sizeof initiation->key);
     get(details, "brcode_url", initiation->url, sizeof initiation->url);
     get(details, "txid", initiation->txid, sizeof initiation->txid);

@@ -1,5 +1,6 @@
 #include "money/notice.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/identity.h"
 #include "money/credit.h"
@@ -44,8 +45,8 @@ static const char *find_reason(const struct desk *desk, const struct credit *cre
     if (desk_payment(desk, DESK_PAYMENT_ID, credit->id) != NULL) {
         return NULL; /* Its settlement has overtaken it. */
     }
-    const char *type = json_string_value(json_object_get(credit->creditor, "account_type"));
-    const char *given_tax_id = json_string_value(json_object_get(credit->creditor, "tax_id"));
+    const char *type = json_text_of(credit->creditor, "account_type");
+    const char *given_tax_id = json_text_of(credit->creditor, "tax_id");
     char tax_id[TAX_ID_BYTES];
     if (given_tax_id != NULL && tax_id_read_shape(given_tax_id, tax_id) != NULL) {
         return "CH11";

@@ -1,6 +1,7 @@
 #include "money/outbound.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "brazil/calendar.h"
 #include "brazil/end_to_end.h"
 #include "money/charge.h"
@@ -26,7 +27,7 @@ bool outbound_deny_unverified(struct denial *denial)
 bool outbound_check_wallet(const struct wallet *wallet, struct denial *denial)
 {
     if (wallet == NULL) {
-        return deny(denial, 404, "wallet_not_found", "there is no such wallet");
+        return deny_for_unknown_wallet(denial);
     }
     return wallet->state == WALLET_ACTIVE ||
            deny(denial, 422, wallet->state == WALLET_BLOCKED ? "wallet_blocked" : "wallet_closed",
@@ -77,8 +78,7 @@ static void name_own_code(struct desk *desk, const struct wallet *creditor, json
 {
     struct charge_search search = {0};
     u128 code_id = 0;
-    charge_search_add(&search, creditor, json_string_value(json_object_get(details, "txid")),
-                      &code_id);
+    charge_search_add(&search, creditor, json_text_of(details, "txid"), &code_id);
     charge_search_run(&search, desk);
     charge_name(details, code_id);
 }

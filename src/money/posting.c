@@ -99,7 +99,7 @@ bool posting_check_debit(const struct desk *desk, const struct wallet *wallet, i
     }
     ASSERT(denial != NULL);
     if (desk->halted != NULL) {
-        return deny(denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+        return deny_for_halt(denial, desk->halted);
     }
     return need <= wallet_spendable(wallet) ||
            deny(denial, 422, "insufficient_balance", "the wallet has too little available");

@@ -30,7 +30,7 @@ struct payment *reading_find_payment(struct db *db, u128 id, struct arena *arena
         return NULL;
     }
     if (rows.count == 0) {
-        deny(denial, 404, "payment_not_found", "there is no such payment");
+        deny_for_unknown_payment(denial);
         return NULL;
     }
     return reading_payment(&rows, 0, arena);

@@ -1,6 +1,7 @@
 #include "money/resolution.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/ids.h"
@@ -24,7 +25,7 @@ bool resolution_is_needed(const json_t *details)
 static u128 lookup_id_of(const json_t *details)
 {
     u128 id = 0;
-    return id_parse(json_string_value(json_object_get(details, "lookup_id")), &id) ? id : 0;
+    return id_parse(json_text_of(details, "lookup_id"), &id) ? id : 0;
 }
 
 void resolution_start(struct desk *desk, struct payment *payment)

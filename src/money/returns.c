@@ -49,11 +49,6 @@ int64_t return_left(struct desk *desk, const struct payment *original)
     return left;
 }
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static bool check_original(const struct desk *desk, const struct payment *original,
                            const json_t *facts, struct denial *denial)
 {
@@ -75,7 +70,7 @@ static bool check_original(const struct desk *desk, const struct payment *origin
     }
     uint64_t days = desk->money->settings->return_window_days;
     uint64_t settled_ns = 0;
-    const char *settled_at = text_of(facts, "settled_at");
+    const char *settled_at = json_text_of(facts, "settled_at");
     if (settled_at == NULL || !instant_parse(settled_at, &settled_ns) ||
         settled_ns > return_settled_ns(original)) {
         settled_ns = return_settled_ns(original);
@@ -132,7 +127,7 @@ static const char *find_holder(struct desk *desk, const struct payment *payment,
     if (payment->wallet != NULL) {
         return payment->wallet->ispb;
     }
-    const char *addressed = text_of(json_object_get(facts, "creditor"), "ispb");
+    const char *addressed = json_text_of(json_object_get(facts, "creditor"), "ispb");
     return addressed != NULL && routing_is_ours(desk, addressed) ? addressed
                                                                  : desk->money->settings->ispb;
 }
@@ -141,7 +136,7 @@ static bool check_way(struct desk *desk, const struct payment *payment, const ch
                       json_t *details, struct denial *denial)
 {
     if (desk->halted != NULL) { /* The guard sees neither suspense nor blocked money. */
-        return deny(denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+        return deny_for_halt(denial, desk->halted);
     }
     if (payment->other_wallet != NULL) {
         return payment->other_wallet->state == WALLET_ACTIVE ||
@@ -283,7 +278,7 @@ static void decide(struct desk *desk, struct errand *errand)
     struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, order->original_id);
     const struct wallet *receiver = original != NULL ? return_receiver(original) : NULL;
     if (original == NULL) {
-        deny(&errand->denial, 404, "payment_not_found", "there is no such payment");
+        deny_for_unknown_payment(&errand->denial);
     } else if (receiver == NULL) {
         deny(&errand->denial, 422, "not_returnable", "no wallet here has received this payment");
     } else {

@@ -2,6 +2,7 @@
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/hours.h"
@@ -19,7 +20,7 @@ enum { NOON_MINUTE = 720, PROMPT_LOOKUPS = 5 };
 /* False if they are no schedule's. */
 static bool read_day(const json_t *details, int32_t *day)
 {
-    const char *text = json_string_value(json_object_get(details, "scheduled_for"));
+    const char *text = json_text_of(details, "scheduled_for");
     return text != NULL && date_parse(text, day);
 }
 
@@ -233,7 +234,7 @@ static void cancel(struct desk *desk, struct errand *errand)
     struct payment *payment = desk_payment(desk, DESK_PAYMENT_ID, cancelled_id(errand));
     errand->payment = payment;
     if (payment == NULL) {
-        deny(&errand->denial, 404, "payment_not_found", "there is no such payment");
+        deny_for_unknown_payment(&errand->denial);
     } else if (payment->state == PAYMENT_SCHEDULED) {
         end(desk, payment, PAYMENT_CANCELLED, "cancelled_by_caller");
         const struct action *action = &CONTAINER_OF(errand, struct cancellation, errand)->action;

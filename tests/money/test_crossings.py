@@ -56,6 +56,13 @@ def test_a_payment_that_has_been_returned_can_no_longer_be_voided(bank):
     assert bank.balance(wallet) == ("10.00", "0.00")
 
 
+def test_a_refund_that_the_rail_rejected_is_shown_again_for_its_key(bank):
+    block = accepted(try_block(bank, receive(bank, bank.open_wallet(), "10.00")), 201)
+    request = f"/v1/blocks/{block['id']}/refund", {"reason": "upheld"}, block["id"]
+    bank.judge(accepted(bank.try_post(*request), 201), "rejected")
+    assert accepted(bank.try_post(*request), 201)["state"] == "failed"
+
+
 def test_a_closed_wallet_comes_to_owe_nothing(bank):
     wallet = bank.open_wallet()
     credit = spent_credit(bank, wallet, "10.00")
@@ -152,7 +159,7 @@ def test_a_ledger_emptied_under_a_running_instance_fails_nothing(start_bank, tmp
     assert paid["state"] == "pending"
     assert refusal(bank.try_tell(pix_credit(wallet, "5.00"))) == (503, "not_finished")
     assert refusal(bank.try_judge(held, "settled")) == (503, "not_finished")
-    assert bank.server.logged("ledger_emptied")
+    wait_until(lambda: bank.server.logged("ledger_emptied"), "the error in the log")
     bank.server.stop()
 
     # Those chains have spent their ids in it.

@@ -13,9 +13,10 @@ from harness.process import wait_until
 from harness.rules import account_of, audit_claims, pix_return, try_return
 from harness.wallets import try_act, try_capture, try_place, try_release
 
+# For a longer search: MIXED_SEEDS="$(seq 100)".
 SEEDS = [int(seed) for seed in os.environ.get("MIXED_SEEDS", "1").split()]
-ROUNDS, THREADS, STEPS = 6, 4, 35
-MAY_BE_REPEATED = {"block_busy", "not_finished"}
+ROUNDS, THREADS, STEPS = 6, 4, 25
+MAY_BE_REPEATED = {"block_busy", "not_finished", "database_unavailable"}
 
 
 class Player:

@@ -41,6 +41,5 @@ void mend_run(struct workplace *workplace, const struct flow *flow, struct mend 
 
 bool mend_check_books(const struct desk *desk, struct denial *denial)
 {
-    return desk->halted == NULL ||
-           deny(denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+    return desk->halted == NULL || deny_for_halt(denial, desk->halted);
 }

@@ -40,7 +40,7 @@ static void decide(struct desk *desk, struct errand *errand)
     bool settles = override->verdict == PAYMENT_SETTLED;
     struct db_rows rows;
     if (payment == NULL) {
-        deny(&errand->denial, 404, "payment_not_found", "there is no such payment");
+        deny_for_unknown_payment(&errand->denial);
         return;
     }
     if (!payment->inbound && payment_fate(payment) == override->verdict) {

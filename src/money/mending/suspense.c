@@ -31,7 +31,7 @@ static bool check_item(struct desk *desk, const struct payment *payment, int64_t
                        struct denial *denial)
 {
     if (payment == NULL) {
-        deny(denial, 404, "payment_not_found", "there is no such payment");
+        deny_for_unknown_payment(denial);
         return false;
     }
     *left = return_left(desk, payment);

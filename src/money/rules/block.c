@@ -4,6 +4,7 @@
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "brazil/amount.h"
 #include "money/ids.h"
 #include "money/listing.h"
@@ -214,12 +215,12 @@ void block_book_fill(struct desk *desk, const struct payment *payment, struct wa
 static u128 recall(const struct payment *payment, int64_t *claimed)
 {
     json_t *details = json_loads(payment->details, 0, NULL);
-    const char *text = json_string_value(json_object_get(details, "block_amount"));
+    const char *text = json_text_of(details, "block_amount");
     u128 id = 0;
     if (text == NULL || !amount_parse(text, claimed)) {
         *claimed = 0;
     }
-    bool has_block = id_parse(json_string_value(json_object_get(details, "block_id")), &id);
+    bool has_block = id_parse(json_text_of(details, "block_id"), &id);
     json_decref(details);
     return has_block ? id : 0;
 }

@@ -1,11 +1,13 @@
 #include "money/rules/limits.h"
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
+#include "brazil/identity.h"
 #include "money/listing.h"
 
-enum { NIGHT_END_MINUTE = 6 * 60, CPF_LENGTH = 11 };
+enum { NIGHT_END_MINUTE = 6 * 60 };
 
 /* Where an instant falls. A night has the number of the day on which it ends, and 0 is none. */
 struct limit_period {
@@ -32,7 +34,7 @@ static int64_t in_force(const struct wallet *wallet, enum limit_kind kind, uint6
 
 static bool is_individual(const char *tax_id)
 {
-    return tax_id != NULL && strlen(tax_id) == CPF_LENGTH;
+    return tax_id != NULL && tax_id_is_individual(tax_id);
 }
 
 static int32_t night_start(const struct wallet *wallet, uint64_t now_ns)
@@ -154,7 +156,7 @@ void limits_free(const struct payment *payment)
         return;
     }
     json_t *details = json_loads(payment->details, 0, NULL);
-    const char *sent_at = json_string_value(json_object_get(details, "sent_at"));
+    const char *sent_at = json_text_of(details, "sent_at");
     uint64_t sent_ns = 0;
     if (sent_at == NULL || !instant_parse(sent_at, &sent_ns)) {
         sent_ns = payment->created_ns;
@@ -163,7 +165,7 @@ void limits_free(const struct payment *payment)
     period.night = json_object_get(details, "before_night") != NULL ? 0 : period.night;
     if (json_object_get(details, "recovered") == NULL) { /* Else it was never counted. */
         spend(payment->wallet, period, -payment->amount,
-              json_string_value(json_object_get(json_object_get(details, "creditor"), "tax_id")));
+              json_text_of(json_object_get(details, "creditor"), "tax_id"));
     }
     json_decref(details);
 }

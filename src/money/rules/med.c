@@ -92,8 +92,7 @@ static bool find_repeat(struct desk *desk, struct med_order *order)
     order->block_id = db_id(&rows, 0, 0);
     order->errand.is_repeat = true;
     if (db_id(&rows, 0, 1) != order->digest) {
-        deny(&order->errand.denial, 409, "idempotency_conflict",
-             "this Idempotency-Key was used for another request");
+        deny_for_conflict(&order->errand.denial);
     }
     return true;
 }
@@ -115,8 +114,7 @@ static bool claim(struct desk *desk, struct med_order *order, struct block *bloc
         order->errand.payment =
             move(desk, block, CODE_MED_BLOCK, more_owed < spendable ? more_owed : spendable);
     } else if (excess > 0 && desk->halted != NULL) {
-        return deny(&order->errand.denial, 503, "books_halted", "debits are stopped: %s",
-                    desk->halted);
+        return deny_for_halt(&order->errand.denial, desk->halted);
     } else {
         block->funded -= excess > 0 ? excess : 0;
         if (!block_count(block, &order->errand.denial)) {
@@ -134,7 +132,7 @@ static bool open_block(struct desk *desk, struct med_order *order)
     struct denial *denial = &order->errand.denial;
     const struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, order->payment_id);
     if (original == NULL) {
-        return deny(denial, 404, "payment_not_found", "there is no such payment");
+        return deny_for_unknown_payment(denial);
     }
     struct wallet *wallet = return_receiver(original);
     if (wallet == NULL || original->kind != PAYMENT_PIX) {
@@ -215,7 +213,7 @@ static bool end_block(struct desk *desk, struct errand *errand, struct block *bl
     bool is_release = state == BLOCK_RELEASED;
     int64_t funded = block->funded;
     if (desk->halted != NULL) {
-        return deny(&errand->denial, 503, "books_halted", "debits are stopped: %s", desk->halted);
+        return deny_for_halt(&errand->denial, desk->halted);
     }
     block->state = state;
     block->funded = 0;

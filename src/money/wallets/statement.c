@@ -2,6 +2,7 @@
 
 #include <sql.h>
 
+#include "base/json.h"
 #include "money/balance.h"
 #include "money/chart.h"
 
@@ -10,11 +11,6 @@ enum { OLDEST_FIRST, NEWEST_FIRST };
 
 static const char header[] = "booked_at;description;amount;balance;counterparty_name;"
                              "counterparty_ispb;message;code;kind;payment_id;rail_id";
-
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
 
 static void add_entry(struct listing *listing, const struct db_rows *rows, uint32_t row)
 {
@@ -28,9 +24,9 @@ static void add_entry(struct listing *listing, const struct db_rows *rows, uint3
     listing_text(listing, leg.description);
     listing_amount(listing, amount);
     listing_amount(listing, db_integer(rows, row, BALANCE));
-    listing_text(listing, text_of(party, "name"));
-    listing_text(listing, text_of(party, "ispb"));
-    listing_text(listing, text_of(details, "description"));
+    listing_text(listing, json_text_of(party, "name"));
+    listing_text(listing, json_text_of(party, "ispb"));
+    listing_text(listing, json_text_of(details, "description"));
     listing_number(listing, db_integer(rows, row, CODE));
     listing_text(listing, db_text(rows, row, KIND));
     listing_id(listing, db_id(rows, row, PAYMENT));

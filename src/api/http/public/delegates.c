@@ -64,9 +64,8 @@ static bool check_payment(struct db *db, const struct worker_call *call, enum bi
 {
     struct arena arena = {0};
     const struct payment *payment = reading_find_payment(db, money_path_id(call), &arena, denial);
-    bool passes =
-        payment != NULL && (is_own(payment, binding, wallet_id) ||
-                            deny(denial, 404, "payment_not_found", "there is no such payment"));
+    bool passes = payment != NULL &&
+                  (is_own(payment, binding, wallet_id) || deny_for_unknown_payment(denial));
     arena_release(&arena);
     return passes;
 }

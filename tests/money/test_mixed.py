@@ -23,8 +23,8 @@ class Player:
     """Each move_... is one request, of a caller, an operator or the connector. Few of them know
     whether it makes sense by now."""
 
-    def __init__(self, bank, wallets, now, seed):
-        self.bank, self.wallets, self.now = bank, wallets, now
+    def __init__(self, bank, records, wallets, now, seed):
+        self.bank, self.records, self.wallets, self.now = bank, records, wallets, now
         self.random = random.Random(seed)
 
     def wallet(self):
@@ -44,7 +44,7 @@ class Player:
 
     def pick(self, where, table="payments"):
         sql = f"SELECT id::text FROM lastro.{table} WHERE {where} ORDER BY id DESC LIMIT 6"
-        rows = self.bank.database.query(sql)
+        rows = self.records.execute(sql).fetchall()
         if not rows:
             raise LookupError
         return self.bank.get(f"/v1/{table}/{self.random.choice(rows)[0]}")
@@ -140,7 +140,7 @@ FAULTS = {
     "an overdrawn wallet": "SELECT id FROM lastro.wallets WHERE settled < reserved",
     "a balance that went below zero": "SELECT payment FROM lastro.entries WHERE balance < 0",
     "a claim left in flight": """SELECT id FROM lastro.wallets
-        WHERE coalesce(standing[8], 0) | coalesce(standing[12], 0) | coalesce(standing[13], 0) <> 0""",
+        WHERE standing[8] <> 0 OR standing[12] <> 0 OR standing[13] <> 0""",
     "money that a block is owed and has not taken": """SELECT id FROM lastro.wallets
         WHERE withheld > 0 AND settled > reserved""",
     "a hold that no payment has": """SELECT id FROM lastro.wallets WHERE reserved <> (
@@ -150,13 +150,14 @@ FAULTS = {
         SELECT sum(amount) FROM lastro.payments
         WHERE origin = original.id AND kind = original.kind AND state <> 'failed')""",
     "a payment both returned and voided": """SELECT id FROM lastro.payments AS original
-        WHERE state = 'failed' AND EXISTS (SELECT FROM lastro.payments WHERE origin = original.id)""",
+        WHERE state = 'failed'
+            AND EXISTS (SELECT FROM lastro.payments WHERE origin = original.id)""",
     "a block that miscounts its refunds": """SELECT id FROM lastro.blocks WHERE refunding <> (
         SELECT coalesce(sum((details::json ->> 'block_amount')::numeric * 10000), 0)
         FROM lastro.payments
         WHERE details::json ->> 'block_id' = blocks.id::text
             AND state IN ('processing', 'review'))""",
-    "money left in transit": "SELECT FROM lastro.journal WHERE account = -4 HAVING sum(amount) <> 0",
+    "money in transit": "SELECT FROM lastro.journal WHERE account = -4 HAVING sum(amount) <> 0",
 }
 
 # What the rail has brought, less what it has taken, and what the reserve stands for.
@@ -177,11 +178,12 @@ def test_no_mix_of_features_loses_money_or_aborts(start_bank, seed):
     wallets = [bank.open_wallet("100.00") for _ in range(3)]
     now = datetime.fromisoformat(NOON)
     made = set()
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool, bank.database.connect(autocommit=True) as records:
         for round, hours in zip(range(ROUNDS), [0, 11, 10, 24, 12, 12 * 24 + 12], strict=True):
             now += timedelta(hours=hours)
             bank.move_clock(now.isoformat())
-            players = [Player(bank, wallets, now, f"{seed} {round} {n}") for n in range(THREADS)]
+            seeds = [f"{seed} {round} {thread}" for thread in range(THREADS)]
+            players = [Player(bank, records, wallets, now, each) for each in seeds]
             made.update(*pool.map(Player.play, players))
     assert len(made) > len(MOVES) / 2
 

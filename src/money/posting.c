@@ -112,11 +112,12 @@ static bool guard(const struct desk *desk, const struct posting *posting,
                                denial);
 }
 
-static void serve_claims(struct posting *posting, const struct wallet *wallet)
+static void serve_claims(const struct desk *desk, struct posting *posting,
+                         const struct wallet *wallet)
 {
     if (wallet != NULL && claims_exist(posting, wallet) &&
         posting->legs[posting->count - 1].mode != LEG_NOTED) {
-        claims_add_legs(posting, wallet, measure(posting->legs, posting->count, wallet).gain);
+        claims_add_legs(desk, posting, wallet, measure(posting->legs, posting->count, wallet).gain);
     }
 }
 
@@ -154,8 +155,8 @@ static bool plan(struct desk *desk, struct posting *posting, unsigned first_slot
         !guard(desk, posting, payment->other_wallet, denial)) {
         return false;
     }
-    serve_claims(posting, payment->wallet);
-    serve_claims(posting, payment->other_wallet);
+    serve_claims(desk, posting, payment->wallet);
+    serve_claims(desk, posting, payment->other_wallet);
     for (uint32_t i = 0; i < posting->count; i++) {
         posting->legs[i].slot = (uint8_t)(first_slot + i);
     }

@@ -34,8 +34,10 @@ int64_t return_left(struct desk *desk, const struct payment *original)
 {
     bool counts_all = original->state == PAYMENT_SUSPENDED;
     struct db_rows rows;
-    if (!DB_QUERY(desk->transaction, &rows, sql_money_returned, DB_ID(original->id),
-                  DB_TEXT(counts_all ? NULL : payment_kind_name(original->kind)))) {
+    if (!(counts_all ? DB_QUERY(desk->transaction, &rows, "SELECT lastro.taken_from_suspense($1)",
+                                DB_ID(original->id))
+                     : DB_QUERY(desk->transaction, &rows, sql_money_returned, DB_ID(original->id),
+                                DB_TEXT(payment_kind_name(original->kind))))) {
         return 0;
     }
     int64_t left = original->amount - db_integer(&rows, 0, 0);

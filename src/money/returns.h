@@ -33,7 +33,7 @@ static inline uint64_t return_settled_ns(const struct payment *original)
 struct wallet *return_receiver(const struct payment *original);
 
 /* How much of a payment on the desk no return has taken, counting those in flight and those of this
- * desk. For one in suspense, anything that names it as its origin counts. */
+ * desk. For one in suspense, adjustments count too, either way. */
 int64_t return_left(struct desk *desk, const struct payment *original);
 
 /* Whether the rail has returned any of a payment that we sent, which proves that it settled. */

@@ -1,6 +1,6 @@
 """A database that has gone back in time, and one that has only been restarted."""
 
-from harness.books import Books
+from harness.books import HEADER, Books
 from harness.disasters import (
     back_up,
     command,
@@ -175,6 +175,88 @@ def test_overdrafts_blocks_and_adjustments_are_adopted_too(start_bank, database,
     reconcile_restore(bank.server)
     assert (requests(), balances()) == (first, before)
     assert Books(bank, None).reconcile() == []
+
+
+def lose_commits(bank, start_bank, backup):
+    bank.server.stop()
+    restore(bank.database, backup)
+    return start_bank(RECONCILE_INTERVAL_MS=0)
+
+
+def test_what_is_taken_during_a_halt_neither_repays_twice_nor_hides_a_lost_chain(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    debtor, buyer, seller = bank.open_wallet(), bank.open_wallet("9.00"), bank.open_wallet()
+    terms = {"limit": "50.00", "reason": "a test"}
+    accepted(bank.http.put(f"/v1/wallets/{debtor['id']}/overdraft", json=terms))
+    bank.judge(bank.pay(debtor, "20.00"), "settled")
+    placing = {"wallet_id": buyer["id"], "amount": "9.00"}
+    escrow = accepted(bank.try_post("/v1/escrows", placing), 201)
+    backup = back_up(database, tmp_path / "backup")
+    bank.tell(pix_credit(debtor, "20.00"))
+    capture = {"creditor_wallet_id": seller["id"], "amount": "4.00"}
+    accepted(bank.try_post(f"/v1/escrows/{escrow['id']}/capture", capture))
+
+    bank = lose_commits(bank, start_bank, backup)
+    bank.tell(pix_credit(debtor, "15.00"))
+    bank.try_post(f"/v1/escrows/{escrow['id']}/release", {})
+    assert bank.payment(escrow)["ledger_fault"] == "chain_conflicts"
+    reconcile_restore(bank.server)
+    assert bank.payment(escrow)["state"] == "captured"
+    assert [bank.balance(each)[0] for each in (debtor, buyer, seller)] == ["15.00", "5.00", "4.00"]
+    bank.audit()
+
+
+def test_no_finding_that_adoption_has_answered_is_adjusted(start_bank, database, tmp_path):
+    bank = start_bank(RECONCILE_INTERVAL_MS=0)
+    wallet = bank.open_wallet("7.00")
+    bank.move_clock("2027-03-02T15:00:00Z")
+    bank.tell(pix_credit(wallet, "100.00"))
+    (tmp_path / "rail.csv").write_text(HEADER + "\n")
+    words = ["reconcile", "statement", tmp_path / "rail.csv", "--day", "2027-03-01"]
+    report(bank.server, *words, status=3)
+    backup = back_up(database, tmp_path / "backup")
+    books = Books(bank, None)
+    books.adjust(books.only("unsettled_credit"))
+    bank.pay(wallet, "10.00")
+
+    books = Books(lose_commits(bank, start_bank, backup), None)
+    found = [each for each in books.reconcile() if "divergent" not in each["kind"]]
+    assert {each["kind"] for each in found} == {
+        "unsettled_credit",
+        "unrecorded_transfer",
+        "orphan_hold",
+    }
+    reconcile_restore(books.bank.server)
+    refusals = {refusal(books.try_adjust(each, keep="records")) for each in found}
+    assert refusals == {(409, "finding_not_current")}
+    assert (books.reconcile(), books.bank.balance(wallet)) == ([], ("90.00", "10.00"))
+    books.bank.audit()
+
+
+def test_adopted_entries_name_their_day_and_no_replay_changes_a_closed_one(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    wallet = bank.open_wallet()
+    backup = back_up(database, tmp_path / "backup")
+    credit = pix_credit(wallet, "7.00", settled_at="2027-03-02T03:00:01Z")
+    bank.tell(credit)
+    bank.judge(bank.pay(wallet, "1.00"), "settled")
+
+    bank = lose_commits(bank, start_bank, backup)
+    bank.move_clock("2027-03-02T15:00:00Z")
+    reconcile_restore(bank.server)
+    bank.move_clock("2027-03-03T15:00:00Z")
+    (tmp_path / "rail.csv").write_text(HEADER + "\n")
+    words = ["reconcile", "statement", tmp_path / "rail.csv", "--day", "2027-03-02"]
+    assert report(bank.server, *words)["summary"]["straddling"] == 2
+    report(bank.server, "books", "close", "2027-03-02", "--reason", "daily", status=3)
+    journal = bank.get("/v1/days/2027-03-02/journal")
+    assert {each["origin_day"] for each in journal["entries"]} == {"2027-03-01"}
+    assert bank.tell(credit) == "duplicate"
+    assert bank.get("/v1/days/2027-03-02/journal") == journal
 
 
 def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, database, tmp_path):

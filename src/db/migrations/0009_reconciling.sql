@@ -208,7 +208,8 @@ CREATE TABLE lastro.rail_statements (
 CREATE FUNCTION lastro.judge_settlements(ids uuid[], trial uuid)
 RETURNS TABLE (payment uuid, kind text, account bigint, difference bigint, rail_id text,
                created_at timestamptz, details text)
-LANGUAGE plpgsql STABLE SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     uploads uuid[] := ARRAY(
         SELECT id FROM lastro.statement_uploads
@@ -229,14 +230,35 @@ BEGIN
     LATERAL (SELECT sum(amount) FILTER (WHERE upload = ANY (uploads)) AS amount,
                     min(lines.rail_id) AS rail_id
              FROM lastro.statement_lines AS lines WHERE lines.payment = given.id) AS theirs,
-    LATERAL (SELECT coalesce(sum(amount), 0) AS amount FROM lastro.findings
-             WHERE subject = given.id AND state = 'mended' AND findings.kind LIKE '%settle%') AS mended,
+    -- What adjustments have moved through the reserve. Their legs outlast a restore, and their
+    -- findings may not, so those speak only for a payment that we never had.
+    LATERAL (SELECT coalesce(sum(amount), 0) AS amount FROM (
+        SELECT CASE -1 WHEN leg.debit THEN leg.amount WHEN leg.credit THEN -leg.amount END
+        FROM lastro.payments AS sequel,
+             LATERAL (SELECT * FROM lastro.legs WHERE posting = sequel.id OFFSET 0) AS leg
+        WHERE sequel.origin = given.id AND leg.code = 9116
+        UNION ALL
+        SELECT amount FROM lastro.findings
+        WHERE subject = given.id AND state = 'mended' AND findings.kind LIKE '%settle%'
+            AND (SELECT origin FROM lastro.payments WHERE id = adjustment) IS NULL
+    ) AS parts (amount)) AS mended,
     LATERAL (SELECT CASE
         WHEN ours.other_wallet IS NULL AND ours.kind NOT IN ('adjustment', 'funding') AND
              coalesce(ours.next_state, ours.state) IN ('settled', 'received', 'suspended')
         THEN CASE WHEN ours.inbound THEN ours.amount ELSE -ours.amount END ELSE 0 END AS amount) AS booked
     WHERE coalesce(theirs.amount, 0) <> booked.amount + mended.amount;
 END
+$$;
+
+-- A credit in suspense, and the payments made of it. An adjustment may name any of them.
+CREATE FUNCTION lastro.suspense_family(credit uuid) RETURNS uuid[] LANGUAGE sql STABLE
+RETURN credit || ARRAY(SELECT id FROM lastro.payments WHERE origin = credit);
+
+-- Money on its way out of suspense has gone, and money on its way back has not come.
+CREATE FUNCTION lastro.taken_from_suspense(credit uuid) RETURNS bigint LANGUAGE sql STABLE AS $$
+    SELECT coalesce(sum(CASE WHEN NOT inbound AND state <> 'failed' THEN amount
+                             WHEN inbound AND state = 'settled' THEN -amount END), 0)::bigint
+    FROM lastro.payments WHERE origin = ANY ((SELECT lastro.suspense_family(credit))::uuid[])
 $$;
 
 -- One operator's wish to end a stuck payment, until a second agrees.

@@ -35,7 +35,9 @@ static int32_t find_origin_day(const struct db_rows *rows, uint32_t row)
         (settled_at == NULL || !instant_parse(settled_at, &wall_ns))) {
         wall_ns = id_time_ns(db_id(rows, row, PAYMENT));
     }
-    return sao_paulo_day(wall_ns != 0 ? wall_ns : db_time_ns(rows, row, BEGAN_AT));
+    wall_ns = wall_ns != 0 ? wall_ns : db_time_ns(rows, row, BEGAN_AT);
+    wall_ns = wall_ns != 0 ? wall_ns : id_time_ns(db_id(rows, row, PAYMENT)); /* It was adopted. */
+    return sao_paulo_day(wall_ns != 0 ? wall_ns : db_time_ns(rows, row, BOOKED_AT));
 }
 
 static void add_side(struct listing *listing, const json_t *codes, const struct db_rows *rows,

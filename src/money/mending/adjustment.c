@@ -251,7 +251,7 @@ static bool prepare(struct workplace *workplace, struct adjustment *adjustment)
 static void close_finding(const struct workplace *workplace, const struct finding *finding)
 {
     struct check check = {.money = workplace->money, .db = workplace->db};
-    check_close(&check, finding->kind, finding->subject);
+    check_close_stored(&check, finding);
     check_commit(&check, NULL, NULL);
     check_release(&check);
 }

@@ -38,6 +38,8 @@ static void decide(struct desk *desk, struct errand *errand)
     struct override *override = override_of(errand);
     struct payment *payment = desk_payment(desk, DESK_PAYMENT_ID, override->payment_id);
     bool settles = override->verdict == PAYMENT_SETTLED;
+    /* Whoever deploys has that token besides their own, and would pass for two. */
+    bool is_named = strcmp(override->mend.action.who, "LASTRO_TOKEN") != 0;
     struct db_rows rows;
     if (payment == NULL) {
         deny_for_unknown_payment(&errand->denial);
@@ -51,13 +53,16 @@ static void decide(struct desk *desk, struct errand *errand)
     if (!check_payment(desk, payment, &errand->denial) ||
         !DB_QUERY(desk->transaction, &rows, sql_money_mending_propose, DB_ID(payment->id),
                   DB_TEXT(payment_state_name(override->verdict)),
-                  DB_TEXT(override->mend.action.who), DB_TIME(desk->now_ns))) {
+                  DB_TEXT(is_named ? override->mend.action.who : NULL), DB_TIME(desk->now_ns))) {
         return;
     }
     if (db_boolean(&rows, 0, 1)) {
         deny(&errand->denial, 409, "settled_by_rail", "the rail's statement has this payment");
     } else if (!settles && return_has_come(desk, payment)) {
         deny(&errand->denial, 409, "settled_by_rail", "the rail has returned this payment");
+    } else if (!is_named) {
+        deny(&errand->denial, 422, "operator_not_named",
+             "LASTRO_TOKEN is nobody's own: use a token from LASTRO_TOKENS_FILE");
     } else if (!db_boolean(&rows, 0, 0)) {
         mend_record(desk, &override->mend,
                     settles ? "payment.propose_settling" : "payment.propose_release", payment);

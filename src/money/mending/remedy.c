@@ -7,6 +7,7 @@
 #include "money/ids.h"
 #include "money/mending/mend.h"
 #include "money/reconcile/balances.h"
+#include "money/reconcile/recheck.h"
 #include "money/returns.h"
 
 /* Far above any payment, and far below an overflow. */
@@ -15,6 +16,19 @@
 static int64_t magnitude(int64_t amount)
 {
     return amount < 0 ? -amount : amount;
+}
+
+static bool load_suspended(struct remedy *remedy, struct db *db, struct denial *denial)
+{
+    struct db_rows rows;
+    if (!DB_READ(db, &rows,
+                 "SELECT origin FROM lastro.payments "
+                 "WHERE id = $1 AND NOT inbound AND wallet IS NULL AND kind IN ('pix', 'ted')",
+                 DB_ID(remedy->finding.subject))) {
+        return deny_for_database(denial, db);
+    }
+    remedy->suspended = rows.count > 0 ? db_id(&rows, 0, 0) : 0;
+    return true;
 }
 
 bool remedy_load(struct remedy *remedy, const struct money *money, struct db *db, int64_t number,
@@ -29,6 +43,12 @@ bool remedy_load(struct remedy *remedy, const struct money *money, struct db *db
         return deny(denial, 404, "finding_not_found", "there is no such finding");
     }
     remedy->finding = finding_read(&rows, 0);
+    if (finding_is_of_rail(remedy->finding.kind)) {
+        return load_suspended(remedy, db, denial);
+    }
+    if (finding_is_of_transfer(remedy->finding.kind)) {
+        return recheck_one(money, db, &remedy->finding, &remedy->transfer_differs, denial);
+    }
     if (remedy->finding.kind != FINDING_DIVERGENT_WALLET) {
         return true;
     }
@@ -48,6 +68,7 @@ void remedy_want(struct desk *desk, const struct remedy *remedy)
     desk_want(desk, DESK_WALLET_SERIAL, finding->debit > 0 ? (u128)finding->debit : 0);
     desk_want(desk, DESK_WALLET_SERIAL, finding->credit > 0 ? (u128)finding->credit : 0);
     desk_want(desk, DESK_PAYMENT_ID, finding_is_of_rail(finding->kind) ? finding->subject : 0);
+    desk_want(desk, DESK_PAYMENT_ID, remedy->suspended);
 }
 
 void remedy_add_legs(struct posting *posting, int64_t debit, int64_t credit, int64_t amount,
@@ -193,34 +214,62 @@ static bool plan_hold(struct desk *desk, struct remedy *remedy, struct posting *
                : plan_resending(desk, remedy, posting->payment, denial);
 }
 
-/* Takes back a credit's excess: from where it went, and the rest from its fee. */
-static bool plan_taking_back(struct desk *desk, struct remedy *remedy, struct posting *posting,
-                             struct payment *credit, struct denial *denial)
+static bool check_write_off(const struct remedy *remedy, const struct wallet *wallet,
+                            int64_t recoverable, struct denial *denial)
 {
-    int64_t excess = -remedy->finding.amount;
-    int64_t received = credit->amount - credit->fee;
-    int64_t owed = excess < received ? excess : received;
-    int64_t there = credit->wallet != NULL
-                        ? wallet_spendable(credit->wallet) + remedy->finding.withheld
-                        : return_left(desk, credit);
-    int64_t taken = there >= owed ? owed : there > 0 ? there : 0;
-    if (taken < owed && !remedy->writes_off) {
+    if (wallet != NULL && (wallet->reserved > 0 || wallet->standing.blocked > 0)) {
+        /* Written off, it would be the holder's to spend as soon as it was freed. */
+        deny(denial, 422, "insufficient_balance",
+             "the wallet has money held or blocked: end its payments, escrows and blocks first");
+    } else if (!remedy->writes_off) {
         deny(denial, 422, "insufficient_balance",
              "the money has been spent: wait for more, or write_off what cannot be taken back");
-        denial->fact_name = "recoverable";
-        amount_format(taken, denial->fact);
+    } else {
+        return true;
+    }
+    denial->fact_name = "recoverable";
+    amount_format(recoverable, denial->fact);
+    return false;
+}
+
+/* Takes the excess from where the money is, and the rest from a credit's fee. Money that was never
+ * there comes before any other claim on the wallet. */
+static bool plan_taking_back(struct desk *desk, struct remedy *remedy, struct posting *posting,
+                             const struct payment *holder, struct denial *denial)
+{
+    const struct wallet *wallet = holder->wallet;
+    int64_t excess = -remedy->finding.amount;
+    int64_t fee = holder->inbound ? holder->fee : 0;
+    int64_t beyond = excess - (holder->amount - fee);
+    int64_t owed = excess - (beyond <= 0 ? 0 : beyond < fee ? beyond : fee);
+    int64_t there = wallet != NULL ? wallet->settled - wallet->reserved : return_left(desk, holder);
+    int64_t taken = there >= owed ? owed : there > 0 ? there : 0;
+    if (taken < owed && !check_write_off(remedy, wallet, taken, denial)) {
         return false;
     }
-    int64_t spendable = credit->wallet != NULL ? wallet_spendable(credit->wallet) : taken;
-    remedy->excused = taken > spendable ? taken - spendable : 0;
-    remedy_add_legs(posting, credit->wallet != NULL ? credit->wallet->serial : CHART_SUSPENSE, 0,
-                    taken, LEG_SINGLE);
+    remedy->excused = wallet != NULL ? wallet->withheld : 0;
+    remedy_add_legs(posting, wallet != NULL ? wallet->serial : CHART_SUSPENSE, 0, taken,
+                    LEG_SINGLE);
     remedy_add_legs(posting, CHART_FEES, 0, excess - owed, LEG_SINGLE);
     remedy_add_legs(posting, 0, CHART_RESERVE, excess, LEG_SINGLE);
-    if (credit->wallet == NULL) {
-        desk_keep(desk, credit); /* Its version stops whoever is taking it out of suspense. */
-    }
     return true;
+}
+
+static bool deny_as_outdated(struct denial *denial)
+{
+    return deny(denial, 409, "finding_not_current", "it has changed or no longer holds: reconcile");
+}
+
+/* Under the locks, since the event that the finding was missing may have come at any time. */
+static bool check_still_differs(struct desk *desk, const struct finding *finding,
+                                struct denial *denial)
+{
+    struct db_rows rows;
+    return DB_QUERY(desk->transaction, &rows,
+                    "SELECT FROM lastro.judge_settlements(ARRAY[$1::uuid], NULL) "
+                    "WHERE difference = $2",
+                    DB_ID(finding->subject), DB_INTEGER(finding->amount)) &&
+           (rows.count > 0 || deny_as_outdated(denial));
 }
 
 /* The rail is right. The ledger and the records agree with each other, so both move. */
@@ -229,30 +278,34 @@ static bool plan_settlement(struct desk *desk, struct remedy *remedy, struct pos
 {
     const struct finding *finding = &remedy->finding;
     struct payment *original = desk_payment(desk, DESK_PAYMENT_ID, finding->subject);
+    struct payment *suspended = desk_payment(desk, DESK_PAYMENT_ID, remedy->suspended);
+    struct payment *holder =
+        suspended != NULL ? suspended : original; /* Says where the money is. */
     struct payment *payment = posting->payment;
     if (original == NULL && finding->amount > 0) {
         return deny(denial, 422, "not_adjustable",
                     "have the connector send the credit's event again, or post it yourself to "
                     "/v1/rail/events: it could still arrive after an adjustment");
     }
-    if (original != NULL && original->due_ns != 0) {
+    if (original != NULL && (original->due_ns != 0 || holder->due_ns != 0)) {
         return deny(denial, 422, "not_adjustable", "the payment has not ended: settle it instead");
+    }
+    if (!check_still_differs(desk, finding, denial)) {
+        return false;
     }
     payment->amount = magnitude(finding->amount);
     payment->origin = original != NULL ? original->id : 0;
-    payment->wallet = original != NULL ? original->wallet : NULL;
-    if (original != NULL && original->inbound && finding->amount < 0) {
-        return plan_taking_back(desk, remedy, posting, original, denial);
+    payment->wallet = holder != NULL ? holder->wallet : NULL;
+    int64_t account = payment->wallet != NULL ? payment->wallet->serial : 0;
+    if (holder != NULL && holder->state == PAYMENT_SUSPENDED) {
+        account = CHART_SUSPENSE;
+        payment->inbound = finding->amount > 0; /* See lastro.taken_from_suspense(). */
+        desk_keep(desk, holder); /* Its version stops whoever is taking it out of suspense. */
     }
-    int64_t amount = finding->amount;
-    if (payment->wallet != NULL && remedy->writes_off) {
-        int64_t spendable = wallet_spendable(payment->wallet);
-        int64_t most = spendable > 0 ? spendable : 0;
-        amount = amount < -most ? -most : amount;
+    if (holder != NULL && account != 0 && finding->amount < 0) {
+        return plan_taking_back(desk, remedy, posting, holder, denial);
     }
-    remedy_add_legs(posting, CHART_RESERVE, 0, finding->amount, LEG_SINGLE);
-    remedy_add_legs(posting, 0, payment->wallet != NULL ? payment->wallet->serial : 0, amount,
-                    LEG_SINGLE);
+    remedy_add_legs(posting, CHART_RESERVE, account, finding->amount, LEG_SINGLE);
     return true;
 }
 
@@ -271,6 +324,9 @@ bool remedy_plan(struct desk *desk, struct remedy *remedy, struct posting *posti
     }
     if (finding->kind == FINDING_DIVERGENT_WALLET) {
         return plan_wallet(desk, remedy, posting, denial);
+    }
+    if (finding_is_of_transfer(finding->kind) && !remedy->transfer_differs) {
+        return deny_as_outdated(denial);
     }
     return finding->held != 0 ? plan_hold(desk, remedy, posting, denial)
                               : plan_difference(desk, remedy, posting, finding->amount, denial);

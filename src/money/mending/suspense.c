@@ -1,5 +1,7 @@
 /* All that is left of a credit leaves suspense at once. It has no wallet to lock, so its version
  * keeps two operators apart. */
+#include <sql.h>
+
 #include "base/memory.h"
 #include "money/mending/mending.h"
 #include "money/order.h"
@@ -41,12 +43,10 @@ static bool check_item(struct desk *desk, const struct payment *payment, int64_t
     }
     struct db_rows rows;
     return mend_check_books(desk, denial) &&
-           DB_QUERY(desk->transaction, &rows,
-                    "SELECT number FROM lastro.findings "
-                    "WHERE subject = $1 AND state = 'open' AND amount < 0 AND kind LIKE '%settle%'",
-                    DB_ID(payment->id)) &&
+           DB_QUERY(desk->transaction, &rows, sql_money_mending_doubts, DB_ID(payment->id)) &&
            (rows.count == 0 ||
-            deny(denial, 409, "credit_not_settled", "the rail did not settle it: see finding %lld",
+            deny(denial, 409, "credit_not_settled",
+                 "by the rail's statement the money is not here: see finding %lld",
                  (long long)db_integer(&rows, 0, 0)));
 }
 

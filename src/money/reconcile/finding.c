@@ -127,8 +127,12 @@ void check_find(struct check *check, struct finding finding)
 
 void check_close(struct check *check, enum finding_kind kind, u128 subject)
 {
-    struct finding finding = {.kind = kind, .subject = subject};
-    buffer_append(&check->gone, &finding, sizeof finding);
+    check_close_stored(check, &(struct finding){.kind = kind, .subject = subject});
+}
+
+void check_close_stored(struct check *check, const struct finding *finding)
+{
+    buffer_append(&check->gone, finding, sizeof *finding);
 }
 
 static struct finding *items_of(const struct buffer *list, uint32_t *count)
@@ -149,22 +153,28 @@ static void want_payments(struct desk *desk, const struct buffer *list)
     for (uint32_t i = 0; i < count; i++) {
         desk_want(desk, DESK_PAYMENT_ID,
                   finding_is_of_rail(findings[i].kind) ? findings[i].subject : 0);
+        /* A credit that was in flight may have gone elsewhere since. */
+        desk_want(desk, DESK_WALLET_SERIAL,
+                  findings[i].withheld != 0 ? (u128)findings[i].credit : 0);
     }
 }
 
-/* What a credit gave its wallet beyond what the rail settled must not be spent. */
+/* What a payment left in its wallet beyond what the rail settled must not be spent. */
 static void measure_withholding(struct desk *desk, struct finding *finding)
 {
     struct payment *payment = desk_payment(desk, DESK_PAYMENT_ID, finding->subject);
-    if (!finding_is_of_rail(finding->kind) || payment == NULL || !payment->inbound ||
-        finding->amount >= 0) {
+    if (!finding_is_of_rail(finding->kind) || payment == NULL || finding->amount >= 0) {
         return;
+    }
+    enum payment_state fate = payment_fate(payment);
+    if (!payment->inbound && fate != PAYMENT_FAILED && fate != PAYMENT_SETTLED) {
+        return; /* Its hold still has the money. */
     }
     if (payment->wallet == NULL) {
         desk_keep(desk, payment); /* Its version stops whoever is taking it out of suspense. */
         return;
     }
-    int64_t received = payment->amount - payment->fee;
+    int64_t received = payment->inbound ? payment->amount - payment->fee : INT64_MAX;
     finding->credit = payment->wallet->serial;
     finding->withheld = -finding->amount < received ? -finding->amount : received;
 }

@@ -85,6 +85,9 @@ bool check_read(const struct check *check, struct db_rows *rows, const char *sql
 void check_find(struct check *check, struct finding finding);
 void check_close(struct check *check, enum finding_kind kind, u128 subject);
 
+/* For one that may withhold money. */
+void check_close_stored(struct check *check, const struct finding *finding);
+
 const struct finding *check_findings(const struct check *check, uint32_t *count);
 
 /* Stores what was found and closed, with the alerts and the amounts withheld or released, in one

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "brazil/calendar.h"
+#include "money/ids.h"
 #include "money/listing.h"
 #include "money/reconcile/recheck.h"
 #include "money/reconcile/statement.h"
@@ -125,8 +126,12 @@ static bool may_be_earlier(const struct matching *matching, const struct db_rows
     uint64_t settled_ns = 0;
     bool was_told = text != NULL && instant_parse(text, &settled_ns) &&
                     sao_paulo_day(settled_ns) == matching->day - 1;
+    /* One that was adopted after a restore is older than its record. */
+    uint64_t created_ns = json_object_get(details, "recovered") != NULL
+                              ? id_time_ns(db_id(rows, row, PAYMENT))
+                              : db_time_ns(rows, row, CREATED_AT);
     json_decref(details);
-    return was_told || db_time_ns(rows, row, CREATED_AT) < start_ns;
+    return was_told || created_ns < start_ns;
 }
 
 static enum step_result match_records(struct check *check, struct matching *matching)

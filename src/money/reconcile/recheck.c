@@ -36,6 +36,17 @@ static bool is_among(const struct finding *finding, const struct check *again)
     return false;
 }
 
+bool recheck_one(const struct money *money, struct db *db, const struct finding *finding,
+                 bool *holds, struct denial *denial)
+{
+    struct check again = {money, db, .page = 1};
+    bool answered = find_again(&again, finding, 1);
+    *holds = is_among(finding, &again);
+    check_release(&again);
+    return answered || (db_error(db)->fault != DB_NO_FAULT ? deny_for_database(denial, db)
+                                                           : deny_for_ledger(denial));
+}
+
 enum step_result recheck_findings(struct check *check, int64_t *after, bool only_of_rail)
 {
     uint32_t limit = check->page < PAGE_MAX ? check->page : PAGE_MAX;
@@ -59,7 +70,7 @@ enum step_result recheck_findings(struct check *check, int64_t *after, bool only
             finding_is_of_transfer(finding->kind) || finding_is_of_rail(finding->kind);
         if (finding->adjustment_state == PAYMENT_SETTLED ||
             (was_sought && !is_among(finding, &again))) {
-            check_close(check, finding->kind, finding->subject);
+            check_close_stored(check, finding);
         }
     }
     check_release(&again);

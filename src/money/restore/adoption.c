@@ -88,9 +88,11 @@ static struct payment *draft(struct desk *desk, const struct stored_chain *chain
         desk_alert(desk, "paid_twice", "the ledger has two payments with one Idempotency-Key",
                    payment, NULL);
     }
-    payment->inbound =
-        payment->kind != PAYMENT_ADJUSTMENT &&
-        leg->debit_account_id == id_of_chart_account(desk->money->ledger, CHART_RESERVE);
+    uint32_t ledger = desk->money->ledger;
+    u128 last_credited = chain->transfers[chain->count - 1].credit_account_id;
+    payment->inbound = leg->debit_account_id == id_of_chart_account(ledger, CHART_RESERVE) &&
+                       (payment->kind != PAYMENT_ADJUSTMENT ||
+                        last_credited == id_of_chart_account(ledger, CHART_SUSPENSE));
     return payment;
 }
 
@@ -186,6 +188,48 @@ static bool is_as_planned(const struct desk *desk, const struct payment *payment
     return is_same;
 }
 
+/* The records planned to end its holds one way, and the ledger has ended them another under the
+ * same id, so that plan can never apply. The holds are open again, for the chain to be adopted. */
+static void drop_plan(struct desk *desk, struct payment *payment)
+{
+    uint32_t count = 0;
+    posting_withdraw(payment);
+    for (uint32_t i = 0; i < payment->leg_count; i++) {
+        struct leg leg = payment->legs[i];
+        if (leg.mode == LEG_POST || leg.mode == LEG_VOID) {
+            payment->legs[count++] = (struct leg){leg.debit, leg.credit, leg.amount,
+                                                  leg.code,  LEG_HOLD,   .slot = leg.hold_slot};
+        }
+    }
+    payment->leg_count = count;
+    payment->other_wallet = NULL;
+    payment->due_ns = goes_by_rail(payment) ? desk->now_ns : 0;
+    desk_keep(desk, payment);
+}
+
+/* Whether the chain in flight under this one's id has been booked as it. */
+static bool finish(struct desk *desk, struct payment *payment, const struct stored_chain *chain)
+{
+    if (payment == NULL || !payment_is_in_flight(payment) ||
+        (payment->id | payment->legs[0].slot) != chain->first_id) {
+        return false;
+    }
+    if (is_as_planned(desk, payment, chain)) {
+        sequel_applied(desk, payment, chain->transfers[0].timestamp);
+    } else {
+        sequel_found_another(desk, payment, chain);
+    }
+    if (!payment_is_in_flight(payment)) {
+        return true;
+    }
+    /* A refund's void has already given its claim back to the block. */
+    bool ends_holds = payment->legs[0].mode == LEG_POST || payment->legs[0].mode == LEG_VOID;
+    if (ends_holds && strstr(payment->details, "\"block_id\":") == NULL) {
+        drop_plan(desk, payment);
+    }
+    return false;
+}
+
 static struct adoptee *adoptee_of(struct errand *errand)
 {
     return CONTAINER_OF(errand, struct adoptee, errand);
@@ -235,13 +279,8 @@ static void decide(struct desk *desk, struct errand *errand)
         char id[UUID_TEXT_BYTES];
         id_to_text(chain->first_id, id);
         action_record(desk->transaction, &adoption->action, desk->now_ns, "restore.skip", id);
-    } else if (payment != NULL && payment_is_in_flight(payment) &&
-               (payment->id | payment->legs[0].slot) == chain->first_id) {
-        if (is_as_planned(desk, payment, chain)) {
-            sequel_applied(desk, payment, chain->transfers[0].timestamp);
-        } else {
-            sequel_found_another(desk, payment, chain);
-        }
+    } else if (finish(desk, payment, chain)) {
+        return;
     } else if (chain->transfers[0].timestamp > adoption->shown_through) {
         adoptee->obstacle = "it has not been shown and adopted; run lastro restore show";
     } else {

@@ -12,7 +12,8 @@ static void take(struct posting *posting, enum chart_code code, int64_t wanted, 
     }
 }
 
-void claims_add_legs(struct posting *posting, const struct wallet *wallet, int64_t gain)
+void claims_add_legs(const struct desk *desk, struct posting *posting, const struct wallet *wallet,
+                     int64_t gain)
 {
     const struct payment *payment = posting->payment;
     const struct wallet_standing *standing = &wallet->standing;
@@ -20,6 +21,9 @@ void claims_add_legs(struct posting *posting, const struct wallet *wallet, int64
     if ((posting->is_cautious || standing->is_cautious != 0) && payment->kind == PAYMENT_PIX &&
         payment->origin == 0 && wallet == return_receiver(payment)) {
         take(posting, is_own ? CODE_MED_CAUTION : CODE_MED_CAUTION_OTHER, gain, &gain);
+    }
+    if (desk->halted != NULL) {
+        return; /* A chain that the records have lost may have paid these two already. */
     }
     take(posting, is_own ? CODE_MED_FILL : CODE_MED_FILL_OTHER, standing->owed - standing->filling,
          &gain);

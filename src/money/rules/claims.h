@@ -13,7 +13,8 @@ static inline bool claims_exist(const struct posting *posting, const struct wall
 }
 
 /* Adds legs that take no more than `gain`, by which the chain raises the wallet's free balance. */
-void claims_add_legs(struct posting *posting, const struct wallet *wallet, int64_t gain);
+void claims_add_legs(const struct desk *desk, struct posting *posting, const struct wallet *wallet,
+                     int64_t gain);
 
 /* Whether it moves money between a wallet and its blocks or its overdraft. */
 static inline bool claims_cover(const struct leg *leg)

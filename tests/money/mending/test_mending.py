@@ -118,6 +118,8 @@ def test_a_stuck_payment_ends_only_when_two_operators_ask_for_the_same(start_boo
 
     assert ask("shop", "release", first) == 1
     assert [ask("ana", "release", first) for _ in range(2)] == [3, 3]
+    shared = bank.try_post(f"/v1/stuck-payments/{first['id']}/release", {"reason": "ana again"})
+    assert refusal(shared) == (422, "operator_not_named")
     assert (ask("bia", "release", first, "--dry-run"), bank.balance(wallet)[1]) == (0, "3.00")
     assert ask("bia", "release", first) == 0
     assert bank.payment(first)["reason"] == "released_by_operators"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.books import HEADER, RESERVE, SINK, brief, line_in, line_out
+from harness.books import HEADER, RESERVE, SINK, SUSPENSE, brief, line_in, line_out
 from harness.money import accepted, new_end_to_end_id, pix_credit, refusal
 
 NEXT_NOON = "2027-03-02T15:00:00Z"
@@ -134,6 +134,50 @@ def test_what_the_rail_did_settle_of_a_credit_in_suspense_can_still_be_assigned(
     assert (bank.balance(wallet)[0], books.in_ledger(RESERVE)) == ("5.00", -5)
 
 
+def test_what_is_only_held_of_such_a_credit_is_not_written_off(books, send):
+    bank = books.bank
+    buyer, suspect = bank.open_wallet("50.00"), bank.open_wallet()
+    bank.tell(pix_credit(suspect, "9.00", cautionary_block=True))
+    placing = {"wallet_id": buyer["id"], "amount": "30.00"}
+    escrow = accepted(bank.try_post("/v1/escrows", placing), 201)
+    bank.move_clock(NEXT_NOON)
+    summary(send([]), 3)
+    found = {each["difference"]: each for each in books.findings()}
+    refused = [books.try_adjust(found[each], write_off=True) for each in ("-50.00", "-9.00")]
+    assert [each.json()["recoverable"] for each in refused] == ["20.00", "0.00"]
+    accepted(bank.try_post(f"/v1/escrows/{escrow['id']}/release", {}))
+    books.adjust(found["-50.00"])
+    assert [books.in_ledger(each) for each in (buyer, SINK)] == [0, 0]
+
+
+def test_adjustments_leave_in_suspense_just_what_the_rail_left_with_us(books, send):
+    bank = books.bank
+    wallet = bank.open_wallet()
+    events = [credit(bank, {"branch": "1", "number": "999"}, f"{n}.00") for n in (1, 2, 4)]
+    items = {each["amount"]: each["id"] for each in bank.get("/v1/suspense")["payments"]}
+    imagined, released = (
+        accepted(bank.try_post(f"/v1/suspense/{items[each]}/return", {"reason": "whose?"}), 201)
+        for each in ("2.00", "4.00")
+    )
+    bank.judge(imagined, "settled")
+    bank.judge(released, "rejected")
+    bank.move_clock(NEXT_NOON)
+    lines = [line_in(events[0], amount="9.00"), *map(line_in, events[1:])]
+    summary(send([*lines, f",{released['id']},out,pix,4.00,2027-03-01T15:00:00Z"]), 3)
+
+    def assign(amount):
+        body = {"wallet_id": wallet["id"], "reason": "hers"}
+        return bank.try_post(f"/v1/suspense/{items[amount]}/assign", body)
+
+    assert refusal(assign("4.00")) == (409, "credit_not_settled")
+    for finding in books.findings():
+        books.adjust(finding)
+    assert len(bank.get("/v1/suspense")["payments"]) == 2
+    assert [assign(each).status_code for each in ("1.00", "2.00", "4.00")] == [200, 200, 409]
+    assert [books.in_ledger(each) for each in (wallet, SUSPENSE, SINK)] == [11, 0, 0]
+    assert books.reconcile() == []
+
+
 def test_settlements_that_we_missed_or_imagined_are_found(books, send):
     bank = books.bank
     wallet = bank.open_wallet()
@@ -157,8 +201,12 @@ def test_settlements_that_we_missed_or_imagined_are_found(books, send):
     release = bank.try_post(f"/v1/stuck-payments/{waiting['id']}/release", {"reason": "late"})
     assert refusal(release) == (409, "settled_by_rail")
 
+    assert (found["-2.00"]["withheld"], bank.balance(wallet)) == ("2.00", ("93.00", "1.00"))
+
     bank.tell(unheard)
     bank.judge(waiting, "settled")
+    for difference in ("8.00", "-1.00"):
+        assert refusal(books.try_adjust(found[difference])) == (409, "finding_not_current")
     books.adjust(found["-2.00"])
     books.adjust(found["4.00"])
     assert (books.reconcile(), bank.balance(wallet)) == ([], ("105.00", "0.00"))

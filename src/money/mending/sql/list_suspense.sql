@@ -1,4 +1,3 @@
-SELECT * FROM lastro.shown_payments AS item
-WHERE state = 'suspended' AND id > $1 AND next_state IS NULL AND amount > (
-    SELECT coalesce(sum(amount), 0) FROM lastro.payments WHERE origin = item.id AND state <> 'failed')
+SELECT * FROM lastro.shown_payments
+WHERE state = 'suspended' AND id > $1 AND next_state IS NULL AND amount > lastro.taken_from_suspense(id)
 ORDER BY id LIMIT $2

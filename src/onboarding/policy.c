@@ -13,7 +13,8 @@ enum {
     TOKEN_TRIES = 5,
     TOKEN_LOGINS = 10,
 
-    /* A minute's. The second stops an owner from multiplying the first by collecting tokens. */
+    /* A minute's. The second stops an owner from multiplying the first by collecting tokens, or by
+     * changing the password. */
     KNOWN_DEVICE_LOGINS = 10,
     KNOWN_ACCOUNT_LOGINS = 20,
 
@@ -201,10 +202,9 @@ void policy_plan(const struct settings *settings, const struct seal_secret *secr
     if (applicant->action == ACTION_RESET) {
         add_for_token(&planner, "reset-tries", &applicant->reset, TOKEN_TRIES);
     } else if (is_known) {
-        const struct claims account = {known->subject, .number = known->number};
         add(&planner, "known-device-logins", &known->nonce, sizeof known->nonce,
             policy_per_minute(KNOWN_DEVICE_LOGINS));
-        add(&planner, "known-account-logins", &account, sizeof account,
+        add(&planner, "known-account-logins", &known->subject, sizeof known->subject,
             policy_per_minute(KNOWN_ACCOUNT_LOGINS));
     } else if (standing->pass_is_live) {
         plan_token(&planner, applicant->action, &applicant->pass, true);

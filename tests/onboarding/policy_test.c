@@ -19,10 +19,12 @@ static const struct settings settings = {
 static struct cell cells[4096];
 static size_t cell_count;
 static uint64_t now_ns;
+static struct standing standing;
 
 static int reset(__attribute__((unused)) void **state)
 {
     cell_count = 0;
+    standing = (struct standing){0};
     now_ns = clock_wall_ns();
     return 0;
 }
@@ -53,7 +55,7 @@ static int admitted(struct applicant applicant, int tries, enum ending ending)
     int count = 0;
     for (int i = 0; i < tries; i++) {
         struct plan plan;
-        policy_plan(&settings, &secret, &applicant, &(struct standing){0}, &plan);
+        policy_plan(&settings, &secret, &applicant, &standing, &plan);
         for (uint32_t j = 0; j < plan.count; j++) {
             plan.buckets[j].cell = cell_for(plan.buckets[j].key);
         }
@@ -162,6 +164,20 @@ TEST(collecting_known_devices_does_not_multiply_logins)
     assert_int_equal(total, 20);
 }
 
+TEST(changing_the_password_does_not_renew_an_accounts_logins)
+{
+    int total = 0;
+    for (uint32_t epoch = 1; epoch <= 50; epoch++) {
+        struct applicant applicant = from("192.0.2.1", ACTION_LOGIN, "ana");
+        char token[SEAL_TEXT_BYTES];
+        policy_write_known_device(&secret, &applicant, epoch, token);
+        policy_read_tokens(&secret, &applicant, token, NULL);
+        standing.epoch = epoch;
+        total += admitted(applicant, 1, ENDING_SUCCEEDED);
+    }
+    assert_int_equal(total, 20);
+}
+
 TEST(a_token_is_good_only_whole_in_time_and_for_its_kind_and_secret)
 {
     struct claims claims = seal_new_claims(60), read;
@@ -210,6 +226,7 @@ int main(void)
         cmocka_unit_test_setup(a_request_that_was_never_tried_costs_nothing, reset),
         cmocka_unit_test_setup(a_device_tokens_allowance_never_refills, reset),
         cmocka_unit_test_setup(collecting_known_devices_does_not_multiply_logins, reset),
+        cmocka_unit_test_setup(changing_the_password_does_not_renew_an_accounts_logins, reset),
         cmocka_unit_test_setup(a_token_is_good_only_whole_in_time_and_for_its_kind_and_secret,
                                reset),
         cmocka_unit_test(a_flood_of_newcomers_does_not_wash_a_debtor_out_of_the_memo),

@@ -7,6 +7,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import httpx
+import psycopg
 import pytest
 from standardwebhooks import Webhook
 
@@ -86,6 +87,22 @@ def test_a_bad_signature_is_refused_and_no_region_speaks_for_another(directory):
     assert refusal(taken) == (403, "wallet_of_another_region")
     assert [(w["region"], w["version"]) for w in listed(directory, region=north)] == [(north, 1)]
     assert listed(directory, region=south) == []
+
+
+def test_a_wallet_whose_region_is_deleted_in_the_middle_of_a_call_is_only_refused(directory):
+    (north, north_secret), (south, south_secret) = register(directory), register(directory)
+    event = wallet_event()
+    accepted(call(directory, north, north_secret, event))
+    with psycopg.connect(directory.server.settings["DATABASE_URL"], autocommit=True) as database:
+        database.execute(f"""
+            CREATE FUNCTION lastro.vanish() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN DELETE FROM lastro.regions WHERE name = '{north}'; RETURN NULL; END $$;
+            CREATE TRIGGER vanish AFTER INSERT ON lastro.directory_wallets
+            EXECUTE FUNCTION lastro.vanish()""")
+        first = call(directory, south, south_secret, event)
+        database.execute("DROP FUNCTION lastro.vanish CASCADE")
+    assert refusal(first) == (403, "wallet_of_another_region")
+    assert accepted(call(directory, south, south_secret, event))["outcome"] == "applied"
 
 
 def test_regions_catch_up_after_an_outage_and_rebuild_by_replay(

@@ -16,7 +16,7 @@ CREATE INDEX directory_wallets_by_holder ON lastro.directory_wallets (tax_id, id
 CREATE INDEX directory_wallets_by_region ON lastro.directory_wallets (region, id);
 
 -- Keeps the latest version of each wallet, and returns for each input, in order, the region that
--- the wallet belongs to and the version that is kept.
+-- the wallet belongs to and the version that is kept. The region is '' if it was deleted meanwhile.
 CREATE FUNCTION lastro.mirror_wallets(ids uuid[], senders text[], versions bigint[], tax_ids text[],
                                       wallets text[])
 RETURNS TABLE (owner text, kept bigint) LANGUAGE plpgsql SET enable_seqscan = off
@@ -31,7 +31,7 @@ BEGIN
     SET version = excluded.version, tax_id = excluded.tax_id, wallet = excluded.wallet
     WHERE old.region = excluded.region AND old.version < excluded.version;
     RETURN QUERY
-    SELECT region, version FROM unnest(ids) WITH ORDINALITY AS given (id, place)
-    JOIN lastro.directory_wallets USING (id) ORDER BY place;
+    SELECT coalesce(region, ''), version FROM unnest(ids) WITH ORDINALITY AS given (id, place)
+    LEFT JOIN lastro.directory_wallets USING (id) ORDER BY place;
 END
 $$;

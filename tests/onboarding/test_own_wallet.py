@@ -127,6 +127,26 @@ def test_each_side_of_a_payment_sees_only_part_of_the_others_cpf(ana, bia, walle
     )
 
 
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [("111.444.777-35", "***444777**"), ("1144477735", None), ("11222333000181", "11222333000181")],
+)
+def test_a_payers_cpf_is_hidden_however_the_connector_wrote_it(ana, bank, written, shown):
+    debtor = {"ispb": STRANGER["ispb"], "name": "Bia", "tax_id": written}
+    bank.tell(pix_credit(accepted(ana.http.post("/wallet"), 201), "1.00", debtor=debtor))
+    credit = accepted(ana.http.get("/wallet/statement"))["entries"][0]["payment_id"]
+    assert accepted(ana.http.get(f"/payments/{credit}"))["debtor"].get("tax_id") == shown
+    assert accepted(try_return(ana, credit), 201)["creditor"].get("tax_id") == shown
+
+
+def test_a_payment_shows_nothing_that_is_for_operators(ana, wallet, bank):
+    key = give_key(bank, bank.open_wallet())
+    payment = accepted(pay(ana, "1.00", creditor=None, pix_key=key), 201)
+    whole = bank.get(f"/v1/payments/{payment['id']}")
+    assert whole.keys() - payment.keys() == {"lookup_id"}
+    assert "lookup_id" not in accepted(ana.http.get(f"/payments/{payment['id']}"))
+
+
 def give_key(bank, wallet):
     body = {"pix_key": str(uuid.uuid4()), "reason": "registered"}
     return accepted(bank.http.put(f"/v1/wallets/{wallet['id']}/pix-key", json=body))["pix_key"]

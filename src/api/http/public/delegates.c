@@ -3,6 +3,7 @@
 #include "api/http/money/routes.h"
 #include "api/http/public/session.h"
 #include "base/assert.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "money/initiation.h"
 #include "money/outbound.h"
@@ -118,26 +119,68 @@ static bool bind_call(struct db *db, struct worker_call *call, const struct dele
     return true;
 }
 
-/* Leaves six digits of each CPF but the person's own, as on a Pix receipt. A quote inside a JSON
- * string is escaped, so only a member's name can match. */
-static void mask_tax_ids(struct buffer *json, const char *own)
+/* Leaves six digits of each CPF but the person's own, as on a Pix receipt. A credit has its
+ * parties as the connector wrote them, so what cannot be read is left out. */
+static void mask_tax_id(json_t *party, const char *own)
 {
-    enum { CPF_LENGTH = 11 };
-    static const char name[] = "tax_id\"";
-    char *at = (char *)json->data;
-    const char *end = at + json->size;
-    while (at != NULL && (at = memmem(at, (size_t)(end - at), name, sizeof name - 1)) != NULL) {
-        at += sizeof name - 1;
-        while (at < end && (*at == ' ' || *at == ':')) {
-            at++;
-        }
-        if (end - at > CPF_LENGTH + 1 && at[0] == '"' && at[CPF_LENGTH + 1] == '"' &&
-            strspn(at + 1, "0123456789") == CPF_LENGTH &&
-            (strlen(own) != CPF_LENGTH || memcmp(at + 1, own, CPF_LENGTH) != 0)) {
-            memset(at + 1, '*', 3);
-            memset(at + CPF_LENGTH - 1, '*', 2);
+    const char *text = json_text_of(party, "tax_id");
+    char tax_id[TAX_ID_BYTES];
+    if (text == NULL || tax_id_read_shape(text, tax_id) != NULL) {
+        json_object_del(party, "tax_id");
+    } else if (tax_id_is_individual(tax_id) && strcmp(tax_id, own) != 0) {
+        json_object_set_new(party, "tax_id", json_sprintf("***%.6s**", tax_id + 3));
+    }
+}
+
+/* Only the listed members go out: a payment also carries operators' marks, fraud blocks and the
+ * state of its payer's limits. */
+static void redact_payment(struct buffer *answer, const char *own_tax_id)
+{
+    static const char *const shown[] = {
+        "id",
+        "kind",
+        "direction",
+        "state",
+        "reason",
+        "wallet_id",
+        "creditor_wallet_id",
+        "original_payment_id",
+        "amount",
+        "fee",
+        "end_to_end_id",
+        "control_number",
+        "next_try_at",
+        "warning",
+        "created_at",
+        "changed_at",
+        "settled_at",
+        "scheduled_for",
+        "description",
+        "debtor",
+        "creditor",
+        "instrument",
+        "pix_key",
+        "brcode_url",
+        "brcode_id",
+        "txid",
+        "return_reason",
+        "original_end_to_end_id",
+        "original_control_number",
+    };
+    json_t *whole = json_loadb((const char *)answer->data, answer->size, 0, NULL);
+    json_t *part = json_object();
+    for (size_t i = 0; i < COUNT_OF(shown); i++) {
+        if (json_object_get(whole, shown[i]) != NULL) {
+            json_object_set(part, shown[i], json_object_get(whole, shown[i]));
         }
     }
+    mask_tax_id(json_object_get(part, "debtor"), own_tax_id);
+    mask_tax_id(json_object_get(part, "creditor"), own_tax_id);
+    answer->size = 0;
+    json_append(answer, part);
+    buffer_append_text(answer, "\n");
+    json_decref(part);
+    json_decref(whole);
 }
 
 static void delegate_all(struct db *db, struct worker_call **calls, uint32_t count)
@@ -166,7 +209,10 @@ static void delegate_all(struct db *db, struct worker_call **calls, uint32_t cou
     }
     for (uint32_t i = 0; i < bound_count; i++) {
         bound[i]->route = own;
-        mask_tax_ids(worker_answered(bound[i]), tax_ids[i]);
+        struct buffer *answer = worker_answered(bound[i]);
+        if (answer->size > 0 && strstr(own->path, "/payments") != NULL) {
+            redact_payment(answer, tax_ids[i]);
+        }
     }
 }
 

@@ -315,23 +315,49 @@ void limiter_settle(struct limiter *limiter, struct admission *admission, enum e
     submit(limiter, admission);
 }
 
+static struct verdict weigh_call(struct limiter *limiter, struct digest key, bool debits)
+{
+    struct gcra_rule rule = policy_per_minute(limiter->settings->limit_calls);
+    pthread_mutex_lock(&limiter->lock);
+    uint64_t now_ns = clock_monotonic_ns();
+    const struct memo_note *note = memo_find(&limiter->memo, key, now_ns);
+    struct gcra_step step = gcra_take(rule, note != NULL ? note->until_ns : 0, now_ns);
+    if (debits) {
+        memo_put(&limiter->memo, &(struct memo_note){key, .until_ns = step.full_ns});
+    }
+    pthread_mutex_unlock(&limiter->lock);
+    return policy_verdict("calls", rule, step);
+}
+
+static struct digest calls_key(const struct limiter *limiter, const char *principal)
+{
+    return seal_digest(&limiter->secret, "calls", principal, strlen(principal));
+}
+
 struct verdict limiter_count_call(struct limiter *limiter, const char *principal)
 {
-    uint64_t now_ns = clock_monotonic_ns();
-    struct gcra_rule rule = policy_per_minute(limiter->settings->limit_calls);
-    struct memo_note note;
-    recall(limiter, seal_digest(&limiter->secret, "calls", principal, strlen(principal)), now_ns,
-           &note);
-    struct gcra_step step = gcra_take(rule, note.until_ns, now_ns);
-    note.until_ns = step.full_ns;
-    remember(limiter, &note);
-    metric_add(limiter->verdicts[ACTION_CALL][step.admitted], 1);
-    return policy_verdict("calls", rule, step);
+    struct verdict verdict = weigh_call(limiter, calls_key(limiter, principal), true);
+    metric_add(limiter->verdicts[ACTION_CALL][verdict.admitted], 1);
+    return verdict;
+}
+
+struct verdict limiter_screen_call(struct limiter *limiter, const char *principal,
+                                   struct digest session)
+{
+    struct verdict verdict = weigh_call(limiter, calls_key(limiter, principal), false);
+    if (verdict.admitted) {
+        struct digest key = seal_digest(&limiter->secret, "session", &session, sizeof session);
+        struct verdict own = weigh_call(limiter, key, true);
+        verdict = own.admitted && own.remaining >= verdict.remaining ? verdict : own;
+    }
+    if (!verdict.admitted) {
+        metric_add(limiter->verdicts[ACTION_CALL][false], 1);
+    }
+    return verdict;
 }
 
 void limiter_note_revoked(struct limiter *limiter, struct digest session)
 {
-    /* Meeting it again after that costs its owner one call. */
     remember(limiter,
              &(struct memo_note){session, .until_ns = clock_monotonic_ns() + 60 * NS_PER_S});
 }

@@ -51,10 +51,15 @@ void limiter_settle(struct limiter *limiter, struct admission *admission, enum e
 
 bool admission_has_failed(const struct admission *admission);
 
-/* Counts a call by someone who is signed in. */
+/* Counts a call by someone who is known to be signed in. From any thread. */
 struct verdict limiter_count_call(struct limiter *limiter, const char *principal);
 
-/* A revoked session must not spend its owner's budget, so each instance remembers those that it
- * has met. This first one is for any thread. */
+/* For a call whose session may have ended, and so must not spend its owner's budget: it only looks
+ * at that one, and debits a budget of the same size that is the session's own. */
+struct verdict limiter_screen_call(struct limiter *limiter, const char *principal,
+                                   struct digest session);
+
+/* Each instance remembers the ended sessions that it has met, to keep them away from the database.
+ * This first one is for any thread. */
 void limiter_note_revoked(struct limiter *limiter, struct digest session);
 bool limiter_is_revoked(struct limiter *limiter, struct digest session);

@@ -1,5 +1,6 @@
 """Signing up, logging in and out, and passwords."""
 
+import re
 import os
 import signal
 import subprocess
@@ -99,6 +100,16 @@ def test_a_revoked_session_stops_spending_its_owners_budget(ana, operator):
     assert first.headers["WWW-Authenticate"] == second.headers["WWW-Authenticate"]
     assert "RateLimit" in first.headers and "RateLimit" not in second.headers
     assert ana.log_in().status_code == 200 and ana.is_signed_in
+
+
+def test_an_ended_session_cannot_lock_its_owner_out_by_calls_that_are_never_checked(ana, arrive):
+    thief = arrive()
+    thief.log_in(email=ana.email)
+    assert thief.http.post("/logout").status_code == 200
+    assert any(thief.http.post("/logout", content="{").status_code == 429 for _ in range(2000))
+    answer = ana.http.get("/me")
+    assert answer.status_code == 200
+    assert int(re.search(r";r=(\d+)", answer.headers["RateLimit"])[1]) >= 118
 
 
 def test_a_session_expires(start_serve, arrive):

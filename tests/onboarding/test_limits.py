@@ -252,6 +252,20 @@ def test_instances_share_budgets_sessions_and_tokens(start_serve, arrive, stack)
     assert_budget(lambda: operators[0].post("/v1/limits/decisions", json=call).json()["allowed"], 3)
 
 
+@pytest.mark.threaded
+def test_a_persons_sessions_calling_at_once_share_one_budget(start_serve, arrive):
+    server = start_serve(**public_settings(LIMIT_CALLS=3))
+    first, *others = people = [arrive(server) for _ in range(3)]
+    first.sign_up()
+    assert [each.log_in(email=first.email).status_code for each in others] == [200, 200]
+    started = time.monotonic()
+    with ThreadPoolExecutor(9) as threads:
+        answers = list(threads.map(lambda each: each.http.get("/me"), people * 3))
+    refused = [each for each in answers if each.status_code != 200]
+    assert 3 <= 9 - len(refused) <= 3 + (time.monotonic() - started) / 20
+    assert all(each.status_code == 429 and "Retry-After" in each.headers for each in refused)
+
+
 def test_a_budget_refills(start_serve, stack):
     operator = stack.enter_context(HttpLedger(start_serve(LIMIT_SIGNUPS=60))).http
     address = new_address()

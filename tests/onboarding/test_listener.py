@@ -75,7 +75,8 @@ def test_without_proxies_forwarded_addresses_are_ignored(start_serve, arrive):
     assert [remaining(http, new_address()) for _ in range(4)][-1] < 4
 
 
-def test_a_large_body_is_refused_unread(arrive):
+def test_a_large_body_is_refused_unread(arrive, ana):
+    assert ana.http.post("/payments", json={"x": [{}] * 2000}).json()["code"] == "body_too_large"
     assert arrive().sign_up(name="x" * 5000).json()["code"] == "body_too_large"
 
 

@@ -8,8 +8,8 @@
 #include "net/parameters.h"
 #include "net/refusal.h"
 
-/* It is parsed on the loop thread. */
-enum { BODY_BYTES_MAX = 1024 * 1024, SIGNED_BYTES_MAX = 16 * 1024 };
+/* It is parsed on the loop thread, and waits in a queue at up to 80 times its size. */
+enum { BODY_BYTES_MAX = 1024 * 1024, SIGNED_BYTES_MAX = 16 * 1024, GUARDED_BYTES_MAX = 4096 };
 
 struct worker_routes {
     struct router *router;
@@ -157,7 +157,7 @@ bool worker_refuse(struct worker_call *call, int http_status, const char *code, 
     vsnprintf(job->detail.message, sizeof job->detail.message, format, arguments);
     va_end(arguments);
     job->problem = (struct problem){http_status, GRPC_INVALID_ARGUMENT, code, job->detail.message,
-                                    .retry_after_s = http_status == 503};
+                                    .retry_after_s = http_status == 429 || http_status == 503};
     return false;
 }
 
@@ -251,6 +251,10 @@ static bool read_request(const struct exchange *exchange, struct worker_call *ca
     call->parameters = exchange_parameters(exchange, call->route->query, &error);
     if (call->parameters == NULL) {
         return worker_refuse(call, 400, "invalid_request", "%s", error.message);
+    }
+    const struct entry *entry = exchange->route->context;
+    if (entry->routes->admit != NULL && exchange->body_size > GUARDED_BYTES_MAX) {
+        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 4 KiB");
     }
     if (exchange->body_size > BODY_BYTES_MAX) {
         return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");

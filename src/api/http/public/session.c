@@ -26,7 +26,7 @@ bool session_admit(struct exchange *exchange, void *context)
     }
     char user[UUID_TEXT_BYTES];
     uuid_to_text(claims.subject.bytes, user);
-    struct verdict verdict = limiter_count_call(api->limiter, user);
+    struct verdict verdict = limiter_screen_call(api->limiter, user, session);
     sodium_bin2hex(exchange->principal, PRINCIPAL_BYTES, session.bytes, sizeof session);
     exchange->timeout_ns = 0; /* Cutting a statement short would cost a connection. */
     return answer_verdict(exchange, &verdict, "");
@@ -39,6 +39,15 @@ static struct digest session_of(const struct worker_call *call)
     ASSERT(sodium_hex2bin(session.bytes, sizeof session, text, strlen(text), NULL, NULL, NULL) ==
            0);
     return session;
+}
+
+/* It refuses only calls that were screened together, before any of them had been counted. */
+static bool count_call(const struct public_api *api, struct worker_call *call, u128 user_id)
+{
+    char user[UUID_TEXT_BYTES];
+    id_to_text(user_id, user);
+    return limiter_count_call(api->limiter, user).admitted ||
+           worker_refuse(call, 429, "rate_limited", "the budget \"calls\" is spent");
 }
 
 void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
@@ -61,7 +70,7 @@ void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
         } else if (db_is_null(&rows, i, 0)) {
             limiter_note_revoked(api->limiter, session_of(calls[i]));
             worker_refuse(calls[i], 401, "unauthenticated", "%s", signed_out);
-        } else {
+        } else if (count_call(api, calls[i], db_id(&rows, i, 0))) {
             people[i] = (struct person){db_id(&rows, i, 0),   db_id(&rows, i, 1),
                                         db_text(&rows, i, 2), db_text(&rows, i, 3),
                                         db_text(&rows, i, 4), db_boolean(&rows, i, 5)};

@@ -15,7 +15,7 @@ struct person {
 /* The guard of every route whose context is a struct public_api. */
 bool session_admit(struct exchange *exchange, void *context);
 
-/* Fills in a person for each call, or refuses it, as after a failure of the database. */
+/* Fills in a person for each call and counts it against their budget, or refuses it. */
 void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
                       struct person *people);
 

@@ -1,7 +1,7 @@
 """Signing up, logging in and out, and passwords."""
 
-import re
 import os
+import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor

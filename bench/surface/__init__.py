@@ -24,9 +24,11 @@ USUAL = Size(wallets=1000, payments=10_000, backlog=200)
 LARGE = Size(*(FACTOR * count for count in vars(USUAL).values()))
 USUAL_CONNECTIONS = 100
 
-# A case is repeated until it has had this long, within these bounds, after one run to warm it up.
-SECONDS_EACH = 0.3
-REPEATS_MIN, REPEATS_MAX = 3, 21
+# A case is repeated until it has had this long, within these bounds.
+SECONDS_EACH = 0.25
+REPEATS_MIN, REPEATS_MAX = 3, 15
+# While it seems to grow it gets several times as many, since one unlucky case would be the result.
+SUSPECT_GROWTH, SUSPECT_EFFORT = 1.3, 7
 
 
 class Side:
@@ -78,13 +80,15 @@ def time_run(run: Run) -> float:
 def measure(prepare: Callable[[Side], Run], sides: Sequence[Side]) -> tuple[float, float, int]:
     """The median seconds on each side, and how many times the items the second had."""
     pairs, started = [], time.monotonic()
-    while len(pairs) <= REPEATS_MIN or (
-        len(pairs) <= REPEATS_MAX and time.monotonic() - started < SECONDS_EACH
-    ):
+    while True:
         # Each is prepared just before it runs, so that both meet the same aftermath.
         pairs.append([time_run(run := prepare(side)) for side in sides])
-    usual, large = map(median, zip(*pairs[1:], strict=True))
-    return usual, large, FACTOR if run.is_whole else 1
+        usual, large = map(median, zip(*pairs, strict=True))
+        items = FACTOR if run.is_whole else 1
+        effort = SUSPECT_EFFORT if large / usual / items > SUSPECT_GROWTH else 1
+        is_late = time.monotonic() - started > SECONDS_EACH * effort
+        if len(pairs) >= (REPEATS_MIN if is_late else REPEATS_MAX) * effort:
+            return usual, large, items
 
 
 def main(arguments: list[str]) -> None:

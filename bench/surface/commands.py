@@ -116,7 +116,7 @@ CASES: dict[str, Callable[[Stage], Run]] = {
     ),
     "adjust": lambda s: command(s, "adjust", "--wallet", s.busy["id"], "--credit", "1.00", *once()),
     "adjust list": saying("adjust", "list"),
-    "suspense list": saying("suspense", "list"),
+    "suspense list": saying("suspense", "list", is_whole=True),
     "suspense assign": lambda s: command(
         s, "suspense", "assign", suspended(s), "--wallet", s.busy["id"], *WHY
     ),
@@ -124,7 +124,7 @@ CASES: dict[str, Callable[[Stage], Run]] = {
     "reserve fund": lambda s: command(s, "reserve", "fund", "100.00", *once()),
     "reserve defund": lambda s: command(s, "reserve", "defund", "0.01", *once()),
     "reserve list": saying("reserve", "list"),
-    "stuck list": saying("stuck", "list"),
+    "stuck list": saying("stuck", "list", is_whole=True),
     "stuck release": lambda s: command(s, "stuck", "release", stuck(s), *WHY),
     "stuck settle": lambda s: command(s, "stuck", "settle", stuck(s), *WHY),
     "books close": saying("books", "close", TUESDAY, "--dry-run", is_whole=True),

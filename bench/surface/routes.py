@@ -288,8 +288,8 @@ CASES: dict[str, Callable[[Stage], Call]] = {
         order="oldest", to=TUESDAY, **{"from": TUESDAY}
     ),
     "GET /v1/wallets/{id}/balance": of_busy(at=f"{TUESDAY}T12:00:00Z"),
-    "GET /v1/wallets/{id}/audit": lambda s: Call(s.busy["id"], is_whole=True),
-    "GET /v1/wallets/{id}/audit of a quiet one": lambda s: Call(s.quiet["id"]),
+    "GET /v1/wallets/{id}/audit": of_busy(),
+    "GET /v1/wallets/{id}/audit in full": lambda s: Call(s.busy["id"], query={"full": "true"}, is_whole=True),
     "POST /v1/wallets/{id}/block": lambda s: Call(s.bank.open_wallet()["id"], WHY),
     "POST /v1/wallets/{id}/unblock": lambda s: Call(blocked_wallet(s), WHY),
     "POST /v1/wallets/{id}/close": lambda s: Call(s.bank.open_wallet()["id"], WHY),
@@ -328,6 +328,7 @@ CASES: dict[str, Callable[[Stage], Call]] = {
     "GET /v1/payments by rail id": lambda s: Call(query={"id": new_end_to_end_id()}),
     "GET /v1/payments failed": asking(state="failed"),
     "GET /v1/payments processing": asking(state="processing"),
+    "GET /v1/payments pending": asking(state="pending"),
     "GET /v1/payments resolving": asking(state="resolving"),
     "GET /v1/payments scheduled": asking(state="scheduled"),
     "GET /v1/payments ted": asking(kind="ted"),
@@ -371,9 +372,7 @@ CASES: dict[str, Callable[[Stage], Call]] = {
     "POST /v1/calendar/{date}/restore": lambda s: Call(set_holiday(s), WHY),
     # The books
     "GET /v1/books/journal": asking(to=TUESDAY, **{"from": TUESDAY}),
-    "GET /v1/books/trial-balance": lambda s: Call(
-        query={"from": MONDAY, "to": TUESDAY}, is_whole=True
-    ),
+    "GET /v1/books/trial-balance": asking(to=TUESDAY, **{"from": MONDAY}),
     "GET /v1/days": plain,
     "GET /v1/days/{day}": lambda s: Call(MONDAY),
     "GET /v1/days/{day}/journal": lambda s: Call(MONDAY),

@@ -21,6 +21,9 @@ CREATE TABLE lastro.dead_letters (
     note text
 );
 CREATE UNIQUE INDEX dead_letters_open ON lastro.dead_letters (fingerprint) WHERE state = 'open';
+CREATE INDEX dead_letters_by_source ON lastro.dead_letters (source, number);
+CREATE INDEX dead_letters_by_reason ON lastro.dead_letters (reason, number);
+CREATE INDEX dead_letters_by_type ON lastro.dead_letters (event_type, number);
 CREATE INDEX dead_letters_by_state ON lastro.dead_letters (state, number);
 
 -- One row for each input, in order. A letter that is already open only takes the latest reason.

@@ -57,6 +57,8 @@ CREATE TABLE lastro.findings (
 );
 CREATE INDEX findings_by_subject ON lastro.findings (subject);
 CREATE UNIQUE INDEX findings_open_once ON lastro.findings (subject, kind) WHERE state = 'open';
+CREATE INDEX findings_by_kind ON lastro.findings (kind, number);
+CREATE INDEX findings_closed ON lastro.findings (state, number) WHERE state <> 'open';
 CREATE INDEX findings_open ON lastro.findings (number) WHERE state = 'open';
 CREATE INDEX findings_open_by_account ON lastro.findings (credit) WHERE state = 'open';
 

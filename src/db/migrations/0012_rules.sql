@@ -21,6 +21,7 @@ CREATE TABLE lastro.blocks (
 );
 CREATE INDEX blocks_by_payment ON lastro.blocks (payment);
 CREATE INDEX blocks_by_wallet ON lastro.blocks (wallet, id);
+CREATE INDEX blocks_by_state ON lastro.blocks (state, id);
 CREATE INDEX blocks_due ON lastro.blocks (expires_at) WHERE state = 'active';
 CREATE INDEX blocks_owed ON lastro.blocks (wallet, id)
     WHERE state = 'active' AND amount > funded + refunding + refunded;

@@ -136,8 +136,9 @@ CASES: dict[str, Callable[[Stage], Run]] = {
         s, "books", "statement", s.busy["id"], "--from", SUNDAY, "--to", TUESDAY, is_whole=True
     ),
     "wallets import": importing,
+    # It begins by listing every wallet, to pick from.
     "simulate callers": saying(
-        "simulate", "callers", "--count", 20, "--caller-rate", 10_000, "--play-money"
+        "simulate", "callers", "--count", 20, "--caller-rate", 10_000, "--play-money", is_whole=True
     ),
     "restore show": lambda s: restoring(s, "show"),
     "restore adopt": lambda s: restoring(s, "adopt"),

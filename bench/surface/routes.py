@@ -289,7 +289,9 @@ CASES: dict[str, Callable[[Stage], Call]] = {
     ),
     "GET /v1/wallets/{id}/balance": of_busy(at=f"{TUESDAY}T12:00:00Z"),
     "GET /v1/wallets/{id}/audit": of_busy(),
-    "GET /v1/wallets/{id}/audit in full": lambda s: Call(s.busy["id"], query={"full": "true"}, is_whole=True),
+    "GET /v1/wallets/{id}/audit in full": lambda s: Call(
+        s.busy["id"], query={"full": "true"}, is_whole=True
+    ),
     "POST /v1/wallets/{id}/block": lambda s: Call(s.bank.open_wallet()["id"], WHY),
     "POST /v1/wallets/{id}/unblock": lambda s: Call(blocked_wallet(s), WHY),
     "POST /v1/wallets/{id}/close": lambda s: Call(s.bank.open_wallet()["id"], WHY),

@@ -1,6 +1,6 @@
 """A database that has gone back in time, and one that has only been restarted."""
 
-from harness.books import HEADER, Books
+from harness.books import FEES, HEADER, Books
 from harness.disasters import (
     back_up,
     command,
@@ -233,6 +233,21 @@ def test_no_finding_that_adoption_has_answered_is_adjusted(start_bank, database,
     assert refusals == {(409, "finding_not_current")}
     assert (books.reconcile(), books.bank.balance(wallet)) == ([], ("90.00", "10.00"))
     books.bank.audit()
+
+
+def test_a_stray_credit_that_was_reversed_is_not_reversed_again(books, start_bank, tmp_path):
+    wallet = books.bank.open_wallet("30.00")
+    books.plant_transfer(FEES, wallet, "10.00")
+    books.reconcile()
+    stray = books.only("unrecorded_transfer")
+    backup = back_up(books.database, tmp_path / "backup")
+    books.adjust(stray, keep="records")
+
+    books = Books(lose_commits(books.bank, start_bank, backup), books.ledger)
+    reconcile_restore(books.bank.server)
+    assert refusal(books.try_adjust(stray, keep="records")) == (409, "finding_adjusted")
+    books.adjust(stray, keep="ledger")
+    assert (books.reconcile(), books.bank.balance(wallet)[0]) == ([], "30.00")
 
 
 def test_adopted_entries_name_their_day_and_no_replay_changes_a_closed_one(

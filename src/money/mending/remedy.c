@@ -95,6 +95,24 @@ static bool need_choice(const struct remedy *remedy, struct denial *denial)
                 "keep is missing: say whether the records or the ledger is right");
 }
 
+/* A restore loses an adjustment's noted legs and not its real ones, so the difference comes back
+ * though the ledger has reversed it. */
+static bool check_not_reversed(struct desk *desk, const struct payment *payment,
+                               struct denial *denial)
+{
+    struct db_rows rows = {0};
+    bool is_read = DB_QUERY(desk->transaction, &rows, sql_money_mending_adopted_reversal,
+                            DB_INTEGER(payment->wallet != NULL ? payment->wallet->serial : 0),
+                            DB_INTEGER(payment->amount));
+    if (is_read && rows.count > 0) {
+        deny(denial, 409, "finding_adjusted",
+             "an adjustment adopted after a restore seems to have reversed it: keep the ledger");
+        denial->fact_name = "payment_id";
+        id_to_text(db_id(&rows, 0, 0), denial->fact);
+    }
+    return is_read && rows.count == 0;
+}
+
 /* The ledger has moved `amount` more than the records. */
 static bool plan_difference(struct desk *desk, struct remedy *remedy, struct posting *posting,
                             int64_t amount, struct denial *denial)
@@ -111,6 +129,9 @@ static bool plan_difference(struct desk *desk, struct remedy *remedy, struct pos
     }
     payment->amount = magnitude(amount);
     if (remedy->keep == KEEP_RECORDS) {
+        if (!check_not_reversed(desk, payment, denial)) {
+            return false;
+        }
         remedy_add_legs(posting, finding->credit, finding->debit, amount, LEG_SINGLE);
         /* It takes only what the records never had, and the ledger guards the rest. */
         int64_t spendable = favoured != NULL ? wallet_spendable(favoured) : payment->amount;

@@ -41,7 +41,7 @@ def start_servers(stack: ExitStack) -> tuple[Bank, Bank, Bank]:
     folder = stack.enter_context(fresh_directory())
     postgres = stack.enter_context(Postgres(folder, durable=True))
 
-    def start(name: str, **settings: Any) -> Bank:
+    def start(name: str, **settings: object) -> Bank:
         own = {"LASTRO_ISPB": ISPB, "DATABASE_URL": postgres.create_database().url}
         server = Lastro(folder / name, "serve", DATABASE_POOL_SIZE=POOL, **own, **settings)
         return stack.enter_context(Bank(stack.enter_context(server)))

@@ -160,15 +160,25 @@ $$;
 CREATE FUNCTION lastro.lock_wallets(serials bigint[], ids uuid[], accounts uuid[],
                                     ledger_accounts uuid[], payment_ids uuid[], keys uuid[])
 RETURNS SETOF lastro.wallets LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_indexscan = off SET plan_cache_mode = force_generic_plan AS $$
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    serials := serials || ARRAY(SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments
-                                WHERE id = ANY (payment_ids) OR key = ANY (keys));
+    -- A look-up for each row. With = ANY, each row that another transaction had changed meanwhile
+    -- would have the whole array sorted again.
     RETURN QUERY
-    SELECT * FROM lastro.wallets
-    WHERE serial = ANY (serials) OR id = ANY (ids) OR account = ANY (accounts)
-        OR ledger_account = ANY (ledger_accounts)
-    ORDER BY serial FOR NO KEY UPDATE;
+    SELECT locked.* FROM (
+        SELECT DISTINCT serial FROM (
+            SELECT unnest(serials)
+            UNION ALL SELECT serial FROM lastro.wallets WHERE id = ANY (ids)
+            UNION ALL SELECT serial FROM lastro.wallets WHERE account = ANY (accounts)
+            UNION ALL SELECT serial FROM lastro.wallets WHERE ledger_account = ANY (ledger_accounts)
+            UNION ALL SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments
+                      WHERE id = ANY (payment_ids)
+            UNION ALL SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments
+                      WHERE key = ANY (keys)
+        ) AS named (serial) ORDER BY serial
+    ) AS named, LATERAL (
+        SELECT * FROM lastro.wallets WHERE serial = named.serial FOR NO KEY UPDATE
+    ) AS locked;
 END
 $$;
 

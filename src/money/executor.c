@@ -11,7 +11,7 @@
 #include "money/ids.h"
 #include "money/schedule.h"
 
-enum { BATCH_MAX = 1024, BATCHES_PER_S = 32, PAUSE_MIN_MS = 4, PAUSE_MAX_MS = 250 };
+enum { BATCH_MAX = 1024, BATCHES_PER_S = 14, PAUSE_MIN_MS = 4, PAUSE_MAX_MS = 250 };
 
 /* How far behind its pace it may be and still make that up. */
 #define ARREARS_MAX_NS (250 * NS_PER_MS)

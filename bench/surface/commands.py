@@ -17,7 +17,15 @@ from bench.surface.routes import (
     stuck,
     suspended,
 )
-from bench.surface.stage import MONDAY, PARTICIPANTS, PATIENCE_S, TUESDAY, WEDNESDAY, Stage
+from bench.surface.stage import (
+    MONDAY,
+    OPERATOR_TOKEN,
+    PARTICIPANTS,
+    PATIENCE_S,
+    TUESDAY,
+    WEDNESDAY,
+    Stage,
+)
 from harness.disasters import write_wallets
 from harness.lastro import Lastro, run_lastro
 from harness.load import DEGRADED
@@ -48,6 +56,11 @@ def command(s: Stage, *words: object, is_whole: bool = False, **settings: object
 
 def saying(*words: object, is_whole: bool = False) -> Callable[[Stage], Run]:
     return lambda s: command(s, *words, is_whole=is_whole)
+
+
+def deciding(s: Stage, verb: str) -> Run:
+    operator = {"LASTRO_URL": s.server.url, "LASTRO_TOKEN": OPERATOR_TOKEN}
+    return command(s, "stuck", verb, stuck(s), *WHY, **operator)
 
 
 def once() -> tuple[str, ...]:
@@ -125,8 +138,8 @@ CASES: dict[str, Callable[[Stage], Run]] = {
     "reserve defund": lambda s: command(s, "reserve", "defund", "0.01", *once()),
     "reserve list": saying("reserve", "list"),
     "stuck list": saying("stuck", "list", is_whole=True),
-    "stuck release": lambda s: command(s, "stuck", "release", stuck(s), *WHY),
-    "stuck settle": lambda s: command(s, "stuck", "settle", stuck(s), *WHY),
+    "stuck release": lambda s: deciding(s, "release"),
+    "stuck settle": lambda s: deciding(s, "settle"),
     "books close": saying("books", "close", TUESDAY, "--dry-run", is_whole=True),
     "books show": saying("books", "show", MONDAY),
     "books journal": saying("books", "journal", MONDAY, is_whole=True),

@@ -14,6 +14,7 @@ from bench.surface.stage import (
     LATER,
     MONDAY,
     NOBODY,
+    OPERATOR_TOKEN,
     PATIENCE_S,
     SECRET,
     SUNDAY,
@@ -31,6 +32,7 @@ from harness.rules import give_back, pix_return, receive
 from harness.wallets import act, place
 
 WHY = {"reason": "a rehearsal"}
+AS_OPERATOR = {"Authorization": f"Bearer {OPERATOR_TOKEN}"}
 ONE_REAL = {"amount": "1.00"}
 HOLDER = {"name": "Titular de Teste", "tax_id": CPF}
 ABSENT_CPF = "52998224725"
@@ -406,8 +408,8 @@ CASES: dict[str, Callable[[Stage], Call]] = {
     ),
     "POST /v1/suspense/{id}/return": lambda s: Call(suspended(s), WHY),
     "GET /v1/stuck-payments": plain,
-    "POST /v1/stuck-payments/{id}/release": lambda s: Call(stuck(s), WHY),
-    "POST /v1/stuck-payments/{id}/settle": lambda s: Call(stuck(s), WHY),
+    "POST /v1/stuck-payments/{id}/release": lambda s: Call(stuck(s), WHY, headers=AS_OPERATOR),
+    "POST /v1/stuck-payments/{id}/settle": lambda s: Call(stuck(s), WHY, headers=AS_OPERATOR),
     "GET /v1/restore": asking(after=1),
     "POST /v1/restore/adopt": restoring(names_its_end=True),
     "POST /v1/restore/resume": restoring(names_its_end=False),

@@ -11,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from bench.money_site import MoneySite, money_site
+from bench.servers import fresh_directory
 from harness.books import HEADER, line_in
 from harness.directory import join
 from harness.disasters import command
@@ -24,6 +25,7 @@ from harness.rules import receive
 SUNDAY, MONDAY, TUESDAY, WEDNESDAY = "2027-02-28", "2027-03-01", "2027-03-02", "2027-03-03"
 LATER = "2027-06-01"
 PATIENCE_S = 600
+OPERATOR_TOKEN = "token-of-a-named-operator"
 NOBODY = {"id": "", "branch": "0001", "number": "999999999"}
 SECRET = f"whsec_{base64.b64encode(os.urandom(32)).decode()}"
 PARTICIPANTS = "ISPB,Nome_Reduzido,Número_Código,Participa_da_Compe,Acesso_Principal,Nome_Extenso\n"
@@ -57,6 +59,9 @@ class Stage:
         self.bank.move_clock(f"{WEDNESDAY}T16:00:00Z")
         self.statement = self._write_statement()
         self.wait_for_sinks()
+        unsummed = """SELECT count(*) FROM lastro.postings
+                      WHERE booked_at >= (SELECT max(until) FROM lastro.checkpoints)"""
+        wait_until(lambda: not self.database.value(unsummed), "the hour's checkpoint", PATIENCE_S)
         self.database.query("VACUUM ANALYZE")
 
     def post(self, path: str, /, **body: object) -> dict:
@@ -149,8 +154,14 @@ def open_stage(size: Size, **settings: object) -> Iterator[Stage]:
     limits = ("SIGNUPS", "LOGINS", "DEVICES", "FAILURES", "CALLS")
     settings |= public_settings(**{f"LIMIT_{name}": 1_000_000 for name in limits})
     settings |= {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1", "HOLDS_MONITOR": "true"}
-    settings |= {"RECONCILE_INTERVAL_MS": 0, "MONEY_DEADLINE_MS": 30_000}
+    settings |= {
+        "RECONCILE_INTERVAL_MS": 0,
+        "MONEY_DEADLINE_MS": 30_000,
+        "CHECKPOINT_POLL_MS": 1000,
+    }
     with ExitStack() as stack:
         receiver = stack.enter_context(Receiver())
-        site = stack.enter_context(money_site(**settings))
+        tokens = stack.enter_context(fresh_directory()) / "tokens.ini"
+        tokens.write_text(f"[operator]\ntoken = {OPERATOR_TOKEN}\nscope = admin\n")
+        site = stack.enter_context(money_site(LASTRO_TOKENS_FILE=tokens, **settings))
         yield Stage(site, size, receiver, stack.enter_context(Person(site.server)))

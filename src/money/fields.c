@@ -1,5 +1,6 @@
 #include "money/fields.h"
 
+#include "base/assert.h"
 #include "brazil/amount.h"
 #include "money/ids.h"
 
@@ -139,6 +140,7 @@ bool fields_either(const struct fields *fields, const char *name, const char *fi
     if (!fields_text(fields, name, REQUIRED, WIRE_CHARACTERS_MAX, &text)) {
         return false;
     }
+    ASSERT(text != NULL);
     *is_first = strcmp(text, first) == 0;
     return *is_first || strcmp(text, second) == 0 ||
            deny(fields->denial, 422, "invalid_field", "%s%s must be %s or %s", fields->prefix, name,

@@ -1,2 +1,2 @@
 """The gates: faults and loads on real servers, each held to fixed limits. `./dev gates` runs them,
-and docs/benchmarks.md describes the method."""
+and docs/gates.md describes the method."""

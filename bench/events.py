@@ -22,6 +22,7 @@ from bench.servers import fresh_directory
 from bench.webhook_receiver import WebhookReceiver
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
+from harness.money import ISPB
 from harness.nats import Nats
 from harness.postgres import Database, Postgres
 from harness.process import Process
@@ -63,7 +64,7 @@ class Ours:
             pass
 
     def server(self, **settings: object) -> Process:
-        needed = {"LASTRO_ISPB": "12345678", "DATABASE_URL": self.site.database.url}
+        needed = {"LASTRO_ISPB": ISPB, "DATABASE_URL": self.site.database.url}
         return Lastro(self.site.directory, "serve", **needed, **settings)
 
     def load(self, count: int) -> None:

@@ -11,7 +11,7 @@ from bench.figures import Figure, advantage, alternate, parse_options, print_fig
 from bench.servers import fresh_cluster, fresh_directory, require_tigerbeetle
 from harness.go import GoGateway
 from harness.lastro import Lastro
-from harness.load import WRITES, directly, run_load, through
+from harness.load import WRITES, directly, lasting, run_load, through
 
 Report = dict[str, Any]
 Runs = list[Report]
@@ -32,7 +32,7 @@ class Benchmark:
     def __init__(self, rounds: int, seconds: float, with_embedded: bool) -> None:
         self.with_embedded = with_embedded
         self.rounds = rounds
-        self.timing = {"duration_ms": round(seconds * 1000), "warmup_ms": round(seconds * 125)}
+        self.timing = lasting(seconds)
 
     def measure(self, name: str, **options: object) -> Report:
         report = run_load(**{**self.timing, **options})
@@ -60,7 +60,7 @@ class Benchmark:
             targets = {**directly(cluster), **through(server, protocol)}
             report = self.measure(kind.__name__, **targets, **options)
             report["cpu_us"] = (server.cpu_seconds() - cpu_seconds) * 1e6 / report["calls"]
-            report["peak_mib"] = server.status("VmHWM") / 1024
+            report["peak_mib"] = server.peak_mib()
             return report
 
     def embedded(self) -> Report:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.lastro import environment
 from harness.postgres import Database
-from harness.process import ROOT, Process, wait_until
+from harness.process import ROOT, Process
 
 CONCURRENCY = 500
 
@@ -28,10 +28,7 @@ class GraphileWorker(Process):
         subprocess.run([*self.command, "migrate"], env=self.env, check=True)
 
     def __enter__(self) -> "GraphileWorker":
-        self.spawn()
-        wait_until(lambda: not self.running or "ready" in self.log, "graphile-worker")
-        assert self.running, self.log
-        return self
+        return self.spawn_until_logged("ready\n")
 
     def __exit__(self, *_: object) -> None:
         self.kill()

@@ -10,7 +10,7 @@ from bench.servers import fresh_cluster, fresh_directory, require_tigerbeetle
 from harness import wire
 from harness.cluster import Cluster
 from harness.lastro import Lastro
-from harness.load import WRITES, run_load
+from harness.load import WRITES, lasting, run_load
 from harness.process import raise_file_limit
 from harness.records import new_id
 
@@ -34,12 +34,11 @@ def pooler(cluster: Cluster) -> Iterator[Lastro]:
 
 
 def measure_rate(pooled: bool, seconds: float, **load: object) -> float:
-    timing = {"duration_ms": round(seconds * 1000), "warmup_ms": round(seconds * 125)}
     with fresh_cluster() as cluster, ExitStack() as stack:
         address = (
             stack.enter_context(pooler(cluster)).native_address if pooled else cluster.addresses
         )
-        report = run_load(tb_addresses=address, audit=True, **WRITES, **timing, **load)
+        report = run_load(tb_addresses=address, audit=True, **WRITES, **lasting(seconds), **load)
     progress(
         f"  {'lastro' if pooled else 'direct':<7}{report['event_rate']:>9,.0f} transfers/s, "
         f"p50 {report['p50_ms']:.3f} ms, p99 {report['p99_ms']:.3f} ms"
@@ -79,16 +78,11 @@ def count_clients_served() -> Figure:
         with cluster.client() as auditor:
             [account] = auditor.lookup_accounts([credit])
         sessions = len(server.logged("session_ready"))
-        peak_mib = server.status("VmHWM") / 1024
+        peak_mib = server.peak_mib()
     progress(
         f"  {account.credits_posted:,} transfers on {sessions} sessions, in {peak_mib:.0f} MiB"
     )
-    flawless = (len(clients), account.credits_posted, sessions) == (
-        CROWD,
-        CROWD * TRANSFERS_EACH,
-        2,
-    )
-    if not flawless:
+    if (len(clients), account.credits_posted, sessions) != (CROWD, CROWD * TRANSFERS_EACH, 2):
         raise SystemExit(f"only {len(clients):,} clients had no error, or the audit failed")
     return Figure("clients_served", [len(clients)], "clients", at_least=2000)
 

@@ -27,9 +27,7 @@ class WebhookReceiver(Process):
 
     def start(self, secret: str) -> None:
         self.env["SECRET"] = secret
-        self.spawn()
-        wait_until(lambda: not self.running or "ready" in self.log, "the receiver")
-        assert self.running, self.log
+        self.spawn_until_logged(" ready\n")
 
     def wait(self, count: int) -> tuple[float, float]:
         """The Unix times of its first webhook and its last. Each must come once, well signed."""

@@ -1,13 +1,13 @@
 """Each kind of discrepancy, planted among many payments under live traffic, is found, and nothing
 else is. Then each is mended."""
 
-import os
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 
 from bench.money_site import MoneySite, money_site
+from gates.rig import PAYMENTS
 from gates.runner import Check, Shared
 from harness.books import HEADER, SINK, Books, line_in
 from harness.http_client import HttpLedger
@@ -15,7 +15,6 @@ from harness.lastro import Lastro
 from harness.money import NOON, pix_credit
 from harness.process import wait_until
 
-PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 LIVE_PER_S = 500
 PATIENCE_S = 600
 SPLIT_1, SPLIT_2 = 6, 7
@@ -25,9 +24,8 @@ Planted = set[tuple[str, str]]
 
 
 def name(finding: dict) -> tuple[str, str]:
-    return finding["kind"], finding.get("transfer_id") or finding.get("rail_id") or finding[
-        "credit"
-    ]
+    subject = finding.get("transfer_id") or finding.get("rail_id") or finding["credit"]
+    return finding["kind"], subject
 
 
 def spoil_ledger(books: Books, wallets: list[dict]) -> Planted:

@@ -2,7 +2,6 @@
 callers' requests, and see nothing credited or paid twice."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ import tigerbeetle
 
 from bench.money_site import MoneySite, money_site
 from bench.servers import fresh_cluster
+from gates.rig import PAYMENTS
 from gates.runner import Check, Shared
 from harness.books import Books
 from harness.disasters import back_up, reconcile_restore, swap_for_backup
@@ -19,7 +19,6 @@ from harness.money import pix_credit, refusal
 from harness.process import wait_until
 from harness.rail import publish, wait_for_acknowledgements
 
-PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 WALLETS = PAYMENTS // 20
 LATE = 2000
 PATIENCE_S = 600

@@ -19,9 +19,11 @@ from nats.aio.msg import Msg
 
 from bench.figures import progress
 from bench.servers import fresh_directory
+from gates.rig import crash
 from gates.runner import Check, Shared
 from harness import rail
 from harness.lastro import Lastro
+from harness.money import ISPB
 from harness.nats import Nats
 from harness.postgres import Database, Postgres
 from harness.process import wait_until
@@ -35,7 +37,7 @@ BURST = 100
 POISON_EVERY = 200
 
 # Short waits for a dead instance, so that every kill meets work in flight.
-SETTINGS = {"LASTRO_ISPB": "12345678", "EVENTS_LEASE_MS": 500, "NATS_INBOX_ACK_WAIT_MS": 2000}
+SETTINGS = {"LASTRO_ISPB": ISPB, "EVENTS_LEASE_MS": 500, "NATS_INBOX_ACK_WAIT_MS": 2000}
 
 SCHEMA = f"""
     CREATE TABLE groups AS SELECT generate_series(1, {GROUPS}) AS id, 0 AS number;
@@ -147,9 +149,7 @@ def kill_in_turn(traffic: Traffic, postgres: Postgres) -> None:
     for turn, victims in enumerate(turns, 1):
         await_movement(traffic, EVENTS * turn // (len(turns) + 1))
         progress(f"  kills {turn} of {len(turns)}")
-        for victim in victims:
-            assert victim.running, f"it had died by itself:\n{victim.log[-2000:]}"
-            (postgres.crash if victim is postgres else victim.kill)()
+        crash(victims)
         for victim in victims:
             victim.start()
     await_movement(traffic, EVENTS)

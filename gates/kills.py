@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from bench.figures import progress
-from gates.rig import ANY_REPORT, VIOLATIONS, Report, gateway, three_replicas
+from gates.rig import ANY_REPORT, VIOLATIONS, Report, crash, gateway, three_replicas
 from gates.runner import Check, Shared
 from harness.cluster import Cluster, Replica
 from harness.lastro import Lastro
@@ -41,9 +41,7 @@ def victims(cluster: Cluster, turn: int) -> list[Replica]:
 
 def kill_and_restart(server: Lastro, *processes: Replica | Lastro) -> None:
     serve_chains(server, CHAINS // (2 * KILLS))
-    for process in processes:
-        assert process.running, f"it had died by itself:\n{process.log[-2000:]}"
-        process.kill()
+    crash(processes)
     for process in processes:
         process.start()
 

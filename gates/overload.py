@@ -20,10 +20,6 @@ QUICK_MS = 100
 FLAT = 1.25
 
 
-def peak_mib(server: Lastro) -> float:
-    return server.status("VmHWM") / 1024
-
-
 def crowd(server: Lastro, cluster: Cluster, protocol: str) -> Iterator[Check]:
     """Every connection keeps one write in flight."""
     callers = {"connections": CONNECTIONS, "concurrency": CONNECTIONS, "duration_ms": 2000}
@@ -65,7 +61,7 @@ def flood(server: Lastro, cluster: Cluster, network: Network) -> Iterator[Check]
     # Twice, because new buffers become resident only as the heap is reused.
     for _ in range(2):
         wave(server, cluster, network, INFLIGHT_LIMIT)
-    full_mib = peak_mib(server)
+    full_mib = server.peak_mib()
     waves = [wave(server, cluster, network, OFFERED) for _ in range(WAVES)]
     refusals = [each["refused"] for each in waves]
     yield Check(
@@ -86,9 +82,9 @@ def flood(server: Lastro, cluster: Cluster, network: Network) -> Iterator[Check]
     yield Check("untrue answers", sum(map(untruths, waves)), exactly=0)
     yield Check(
         "peak memory, over that at the limit",
-        peak_mib(server) / full_mib,
+        server.peak_mib() / full_mib,
         at_most=FLAT,
-        beside=f"{peak_mib(server):.0f} MiB against {full_mib:.0f} MiB",
+        beside=f"{server.peak_mib():.0f} MiB against {full_mib:.0f} MiB",
     )
 
 

@@ -1,7 +1,6 @@
 """Mixed payments on two instances, while lastro, TigerBeetle, PostgreSQL, NATS and the rail itself
 are killed in turn."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,16 +11,16 @@ from datetime import datetime, timedelta
 from bench.figures import progress
 from bench.money_site import durable_postgres
 from bench.servers import fresh_cluster, fresh_directory
+from gates.rig import PAYMENTS, crash
 from gates.runner import Check, Shared
 from harness.books import Books
 from harness.lastro import Lastro
 from harness.money import ISPB, NOON, Bank, accepted
 from harness.nats import Nats
-from harness.postgres import Database, Postgres
+from harness.postgres import Database
 from harness.process import Process, wait_until
 from harness.simulator import Simulator, missing_sorts, recorded
 
-PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 WALLETS = max(PAYMENTS // 100, 10)
 CALLS = PAYMENTS // 4  # To each instance.
 CREDITS = PAYMENTS * 2 // 3  # With a margin for the calls that are refused.
@@ -48,7 +47,6 @@ BACKING_ACCOUNTS = "-1, -2, -3"
 
 @dataclass
 class Site:
-    postgres: Postgres
     database: Database
     banks: list[Bank]
     rail: Simulator
@@ -66,9 +64,7 @@ class Site:
             bank.move_clock(self.now())
 
     def restart(self, victims: list[Process]) -> None:
-        for victim in victims:
-            assert victim.running, f"it had died by itself:\n{victim.log[-2000:]}"
-            (self.postgres.crash if victim is self.postgres else victim.kill)()
+        crash(victims)
         for victim in victims:
             if isinstance(victim, Lastro | Simulator):
                 victim.env["SANDBOX_CLOCK"] = self.now()
@@ -183,7 +179,7 @@ def open_site(stack: ExitStack) -> Site:
     traffic = {"open_wallets": WALLETS, "incoming_rate": 2 * CALLS_PER_S, "count": CREDITS}
     rail = stack.enter_context(Simulator(directory / "rail", first, **traffic, **FAULTS))
     servers = [postgres, cluster.replicas[0], nats, first, second, rail]
-    return Site(postgres, database, banks, rail, servers)
+    return Site(database, banks, rail, servers)
 
 
 def run(_: Shared) -> Iterator[Check]:

@@ -1,15 +1,21 @@
-"""What the gateway's gates run on: three real replicas, and gateways with default settings."""
+"""What the gates share: three real replicas, gateways with default settings, and faults."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from bench.servers import fresh_cluster, fresh_directory
 from harness.cluster import Cluster
 from harness.lastro import Lastro
+from harness.postgres import Postgres
+from harness.process import Process
 from harness.proxy import Proxy
 
 Report = dict[str, Any]
+
+# The size of the money path's gates.
+PAYMENTS = int(os.environ.get("GATE_PAYMENTS", 100_000))
 
 # What `lastro bench` exits with when it has a report, which the gate then judges.
 ANY_REPORT = (0, 1, 3)
@@ -32,6 +38,13 @@ def three_replicas() -> AbstractContextManager[Cluster]:
 def gateway(addresses: str) -> Iterator[Lastro]:
     with fresh_directory() as directory, Lastro(directory, TB_ADDRESSES=addresses) as server:
         yield server
+
+
+def crash(victims: Iterable[Process]) -> None:
+    """Ends each at once. PostgreSQL is many processes, so it has a way of its own."""
+    for victim in victims:
+        assert victim.running, f"it had died by itself:\n{victim.log[-2000:]}"
+        (victim.crash if isinstance(victim, Postgres) else victim.kill)()
 
 
 class Network:

@@ -9,7 +9,7 @@ from harness.cluster import NEWEST_RELEASE, NO_SERVER, SERVER, Cluster, server_r
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
-from harness.money import new_ledger_number
+from harness.money import serve_settings
 from harness.nats import Nats
 from harness.openapi import check_response
 from harness.postgres import Postgres
@@ -134,10 +134,5 @@ def start_nats(stack, tmp_path_factory):
 def start_serve(database, start_lastro, embedded_server):
     """Starts `lastro serve` on `database`, unless the settings name another. A database is bound to
     its ledger, so all of a test's instances share one, with a number of the test's own."""
-    defaults = {
-        "LASTRO_ISPB": "12345678",
-        "DATABASE_URL": database.url,
-        "TB_ADDRESSES": embedded_server.native_address,
-        "MONEY_LEDGER": new_ledger_number(),
-    }
+    defaults = serve_settings(database, embedded_server)
     return lambda **settings: start_lastro(command="serve", **{**defaults, **settings})

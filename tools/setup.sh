@@ -135,7 +135,7 @@ need_newest_client() {
 # package of the server, which would start on being installed.
 need_packaging_checks() {
     local root=$cache/promtool package=promtool
-    need_packages file groff-base procps
+    need_packages file groff-base
     ! command -v promtool >/dev/null || return 0
     if [ ! -e "$root/complete" ]; then
         echo "Installing promtool" >&2

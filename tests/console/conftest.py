@@ -9,8 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from harness.books import Books
 from harness.console import MARKUP, Console, token_of
 from harness.http_client import HttpLedger
-from harness.lastro import Lastro
-from harness.money import CPF, ISPB, NOON, STRANGER, Bank, new_ledger_number
+from harness.money import CPF, STRANGER, audited_bank
 
 PATIENCE_MS = 60_000
 SCOPES = {"first": "admin", "second": "admin", "reader": "read"}
@@ -51,27 +50,19 @@ def bank(tmp_path_factory, shared_postgres, embedded_server):
     directory = tmp_path_factory.mktemp("console")
     sections = (f"[{who}]\ntoken = {token_of(who)}\nscope = {SCOPES[who]}\n" for who in SCOPES)
     (directory / "tokens.ini").write_text("".join(sections))
-    database = shared_postgres.create_database()
     settings = {
-        "LASTRO_ISPB": ISPB,
-        "DATABASE_URL": database.url,
-        "TB_ADDRESSES": embedded_server.native_address,
-        "MONEY_LEDGER": new_ledger_number(),
-        "SANDBOX_CLOCK": NOON,
-        "MONEY_DEADLINE_MS": 30_000,
         "LASTRO_TOKENS_FILE": directory / "tokens.ini",
         "RAIL_INQUIRY_MS": 100,
         "WEBHOOK_ALLOWED_NETWORKS": "127.0.0.0/8",
         "WEBHOOK_ATTEMPTS": 1,
     }
-    with Lastro(directory, "serve", **settings) as server, Bank(server, database) as bank:
+    with audited_bank(directory, shared_postgres, embedded_server, **settings) as bank:
         wallet = bank.open_wallet("5000.00", holder={"name": f"Titular {MARKUP}", "tax_id": CPF})
         creditor = {**STRANGER, "name": f"Loja {MARKUP}"}
         bank.story = bank.pay(wallet, "1234.50", creditor=creditor, description=MARKUP)
         bank.judge(bank.story, "settled")
         bank.move_clock("2027-03-02T15:00:00Z")
         yield bank
-        bank.audit()
 
 
 @pytest.fixture

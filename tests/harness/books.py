@@ -3,13 +3,13 @@
 import uuid
 from decimal import Decimal
 
-from harness.lastro import run_lastro
+from harness.disasters import command
 from harness.money import accepted
 from harness.process import wait_until
 from harness.records import transfer
 
 HEADER = "rail_id,payment_id,direction,kind,amount,settled_at"
-RESERVE, TRANSIT, FEES, SUSPENSE, SINK, TREASURY = 1, 4, 5, 12, 16, 20
+RESERVE, FEES, SUSPENSE, SINK, TREASURY = 1, 5, 12, 16, 20
 
 
 def units(amount):
@@ -41,8 +41,7 @@ class Books:
         self.database = bank.database
 
     def command(self, *words, token=None):
-        server = self.bank.server
-        return run_lastro(*words, LASTRO_URL=server.url, LASTRO_TOKEN=token or server.token)
+        return command(self.bank.server, *words, token=token)
 
     def findings(self, **filters):
         found, after = [], "0"

@@ -7,7 +7,7 @@ import subprocess
 
 import tigerbeetle
 
-from harness.process import Process, free_port, wait_until
+from harness.process import Process, free_port
 from harness.wire import WireClient
 
 SERVER = shutil.which(os.environ.get("TIGERBEETLE", "tigerbeetle"))
@@ -24,14 +24,7 @@ def server_release():
 
 class Replica(Process):
     def start(self):
-        started = self.log.count("listening on") if self.log_path.exists() else 0
-        self.spawn()
-
-        def listening():
-            assert self.running, self.log
-            return self.log.count("listening on") > started
-
-        wait_until(listening, "TigerBeetle to listen", timeout=60)
+        self.spawn_until_logged("listening on")
 
 
 class Cluster:

@@ -28,8 +28,9 @@ def swap_for_backup(postgres, database, backup):
     postgres.admin.query(f"ALTER DATABASE {copy.name} RENAME TO {database.name}")
 
 
-def command(server, *words, timeout=120):
-    return run_lastro(*words, timeout=timeout, LASTRO_URL=server.url, LASTRO_TOKEN=server.token)
+def command(server, *words, timeout=120, token=None):
+    settings = {"LASTRO_URL": server.url, "LASTRO_TOKEN": token or server.token}
+    return run_lastro(*words, timeout=timeout, **settings)
 
 
 def report(server, *words, status=0, **options):

@@ -4,7 +4,7 @@ import functools
 import subprocess
 
 from harness.lastro import TOKEN, environment
-from harness.process import ROOT, Process, free_port, wait_until
+from harness.process import ROOT, Process, free_port
 
 
 @functools.cache
@@ -26,10 +26,7 @@ class GoGateway(Process):
         super().__init__([go_program("gateway")], directory / "go.log", variables)
 
     def __enter__(self):
-        self.spawn()
-        wait_until(lambda: not self.running or "ready" in self.log, "the Go gateway")
-        assert self.running, self.log
-        return self
+        return self.spawn_until_logged(" ready\n")
 
     def __exit__(self, *_):
         self.kill()

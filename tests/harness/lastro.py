@@ -1,11 +1,11 @@
 """The lastro binary, run as a user would run it."""
 
+import http.client
 import json
 import os
 import signal
 import subprocess
-import urllib.error
-import urllib.request
+from contextlib import closing
 
 import tigerbeetle
 from prometheus_client.parser import text_string_to_metric_families
@@ -18,7 +18,7 @@ TOKEN = "test-token-with-every-scope"
 
 def environment(settings):
     """Only these settings, and none from the shell. A value of None leaves one out."""
-    kept = {name: value for name, value in os.environ.items() if name.endswith(("SAN_OPTIONS",))}
+    kept = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
     given = {name: str(value) for name, value in settings.items() if value is not None}
     return {"PATH": os.environ["PATH"], **kept, **given}
 
@@ -104,12 +104,11 @@ class Lastro(Process):
 
     def probe(self, path):
         """The status and text of a page on the metrics listener, or (0, "") if it is down."""
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"http://{self.metrics_address}{path}", timeout=10) as response:
+            with closing(http.client.HTTPConnection(self.metrics_address, timeout=10)) as page:
+                page.request("GET", path)
+                response = page.getresponse()
                 return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
         except OSError:
             return 0, ""
 

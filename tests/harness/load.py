@@ -32,6 +32,11 @@ def directly(cluster):
     return {"tb_addresses": cluster.addresses, "tb_cluster_id": cluster.cluster_id}
 
 
+def lasting(seconds):
+    """The options of a timed run, whose first eighth is warm-up."""
+    return {"duration_ms": round(seconds * 1000), "warmup_ms": round(seconds * 125)}
+
+
 class Load(Process):
     """As a context manager it runs in the background, and is entered once calls are flowing."""
 

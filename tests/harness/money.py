@@ -3,8 +3,10 @@
 import random
 import string
 import uuid
+from contextlib import contextmanager
 from decimal import Decimal
 
+from harness.lastro import Lastro
 from harness.process import wait_until
 from harness.rail import Rail
 
@@ -13,6 +15,9 @@ CPF = "39053344705"
 
 # Monday, noon in São Paulo.
 NOON = "2027-03-01T15:00:00Z"
+
+# The deadline is generous, so that a busy machine does not leave payments pending.
+BANK_SETTINGS = {"SANDBOX_CLOCK": NOON, "MONEY_DEADLINE_MS": 30_000}
 
 STRANGER = {
     "ispb": "99999A04",
@@ -26,6 +31,16 @@ STRANGER = {
 
 def new_ledger_number():
     return random.SystemRandom().randrange(2**20, 2**32)
+
+
+def serve_settings(database, gateway):
+    """For `lastro serve` on a database, and on a ledger number of its own behind a gateway."""
+    return {
+        "LASTRO_ISPB": ISPB,
+        "DATABASE_URL": database.url,
+        "TB_ADDRESSES": gateway.native_address,
+        "MONEY_LEDGER": new_ledger_number(),
+    }
 
 
 def new_end_to_end_id(prefix="E", minute="202703011500"):
@@ -154,3 +169,13 @@ class Bank(Rail):
             for account in self.lookup_accounts(ids[start : start + 250]):
                 posted = account["credits_posted"] - account["debits_posted"]
                 assert (posted, account["debits_pending"]) == expected[account["id"]], account
+
+
+@contextmanager
+def audited_bank(directory, postgres, gateway, **settings):
+    """A money path on a new database, for many tests to share. It is audited at the end."""
+    database = postgres.create_database()
+    settings = serve_settings(database, gateway) | BANK_SETTINGS | settings
+    with Lastro(directory, "serve", **settings) as server, Bank(server, database) as bank:
+        yield bank
+        bank.audit()

@@ -1,14 +1,12 @@
 """nats-server with JetStream on loopback, and its official Python client behind blocking calls."""
 
-import asyncio
 import shutil
-import threading
 
 import nats
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from harness.process import Process, free_port, wait_until
+from harness.process import LoopThread, Process, free_port, wait_until
 
 
 class Nats(Process):
@@ -28,33 +26,21 @@ class Nats(Process):
         )
         super().__init__(["/usr/sbin/nats-server", "-c", file], directory / "nats.log")
         self._client = None
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self):
-        self._thread.start()
+        self._loop = LoopThread()
         return self.start()
 
     def __exit__(self, *_):
         self.kill()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
         self._loop.close()
 
     def start(self):
-        starts = self.log.count("Server is ready") if self.log_path.exists() else 0
-        self.spawn()
-
-        def ready():
-            assert self.running, self.log
-            return self.log.count("Server is ready") > starts
-
-        wait_until(ready, "NATS to start")
-        return self
+        return self.spawn_until_logged("Server is ready")
 
     def kill(self):
         if self._client is not None:
-            self._wait(self._client.close())
+            self._loop.run(self._client.close())
             self._client = None
         super().kill()
 
@@ -62,14 +48,11 @@ class Nats(Process):
         """Loses all that was stored, as a power cut may. The server must be down."""
         shutil.rmtree(self.store)
 
-    def _wait(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
-
     def run(self, function):
         """Awaits function(client) and returns its result."""
         if self._client is None:
-            self._client = self._wait(nats.connect(self.url, **self.client_options))
-        return self._wait(function(self._client))
+            self._client = self._loop.run(nats.connect(self.url, **self.client_options))
+        return self._loop.run(function(self._client))
 
     def jetstream(self, method, *arguments, **options):
         """Calls a method of the client's JetStream context, such as publish or add_stream."""

@@ -1,5 +1,6 @@
 """Child processes, ports and waiting."""
 
+import asyncio
 import os
 import random
 import re
@@ -7,6 +8,7 @@ import resource
 import signal
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +65,23 @@ def wait_until(condition, what, timeout=30):
     return value
 
 
+class LoopThread:
+    """An asyncio loop on a thread of its own, for callers that block."""
+
+    def __init__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def close(self):
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
 class Process:
     """A server that logs to a file and dies with the thread that started it."""
 
@@ -82,6 +101,20 @@ class Process:
                 stderr=log,
                 **options,
             )
+
+    def spawn_until_logged(self, words):
+        """Spawns it, and waits until it logs these words once more than its earlier runs did."""
+        earlier = self.log.count(words) if self.log_path.exists() else 0
+        self.spawn()
+
+        def logged():
+            was_running = self.running
+            has_logged = self.log.count(words) > earlier
+            assert has_logged or was_running, self.log
+            return has_logged
+
+        wait_until(logged, f"{words!r} in {self.log_path.name}", timeout=60)
+        return self
 
     @property
     def running(self):
@@ -114,6 +147,9 @@ class Process:
         """A number from /proc/PID/status, such as VmRSS (in KiB) or Threads."""
         lines = Path(f"/proc/{self.child.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(key + ":"))
+
+    def peak_mib(self):
+        return self.status("VmHWM") / 1024
 
     def cpu_seconds(self):
         fields = Path(f"/proc/{self.child.pid}/stat").read_text().rpartition(")")[2].split()

@@ -3,11 +3,10 @@
 import asyncio
 import socket
 import struct
-import threading
 import time
 from contextlib import contextmanager, suppress
 
-from harness.process import free_port
+from harness.process import LoopThread, free_port
 
 
 class Proxy:
@@ -21,18 +20,14 @@ class Proxy:
         self.connections_made = 0
         self._held = set()
         self._writers = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self):
-        self._thread.start()
-        self._server = self._run(asyncio.start_server(self._serve, "127.0.0.1", self.port))
+        self._loop = LoopThread()
+        self._server = self._loop.run(asyncio.start_server(self._serve, "127.0.0.1", self.port))
         return self
 
     def __exit__(self, *_):
-        self._run(self._close())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
+        self._loop.run(self._close())
         self._loop.close()
 
     @contextmanager
@@ -47,10 +42,7 @@ class Proxy:
 
     def reset(self):
         """Aborts every connection with a TCP reset."""
-        self._run(self._reset())
-
-    def _run(self, coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+        self._loop.run(self._reset())
 
     async def _reset(self):
         for writer in self._writers:

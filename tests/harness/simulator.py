@@ -6,7 +6,7 @@ import signal
 from decimal import Decimal
 
 from harness.lastro import BINARY, environment, run_lastro
-from harness.process import Process, free_port, wait_until
+from harness.process import Process, free_port
 
 # What the records say that the rail has settled, in the terms of its statement.
 OVER_THE_RAIL = """
@@ -55,17 +55,7 @@ class Simulator(Process):
         self.command = [BINARY, "simulate", *self.words, "--json", "--play-money"]
         for name, value in self.options.items():
             self.command += [f"--{name.replace('_', '-')}", str(value)]
-        starts = self.log.count("simulator_ready") if self.log_path.exists() else 0
-        self.spawn()
-
-        def ready():
-            was_running = self.running
-            has_started = self.log.count("simulator_ready") > starts
-            assert has_started or was_running, self.log
-            return has_started
-
-        wait_until(ready, "the simulator to start", 60)
-        return self
+        return self.spawn_until_logged("simulator_ready")
 
     def finish(self, timeout=60):
         """Waits for a clean end, and returns its counts."""

@@ -5,15 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.lastro import Lastro
 from harness.money import (
     ISPB,
     NOON,
     STRANGER,
-    Bank,
     accepted,
+    audited_bank,
     new_end_to_end_id,
-    new_ledger_number,
     pix_credit,
     refusal,
 )
@@ -27,22 +25,10 @@ WAITING = """SELECT count(*) FROM pg_stat_activity
 
 @pytest.fixture(scope="module")
 def clocked_bank(tmp_path_factory, shared_postgres, embedded_server):
-    database = shared_postgres.create_database()
-    settings = {
-        "LASTRO_ISPB": ISPB,
-        "DATABASE_URL": database.url,
-        "TB_ADDRESSES": embedded_server.native_address,
-        "MONEY_LEDGER": new_ledger_number(),
-        "SANDBOX_CLOCK": NOON,
-        "MONEY_DEADLINE_MS": 30_000,
-        "KEY_LOOKUP_TIMEOUT_MS": 50_000,
-        "TED_OUT_FEE": "1.00",
-        "TZ": "Asia/Tokyo",
-    }
-    server = Lastro(tmp_path_factory.mktemp("schedules"), "serve", **settings)
-    with server, Bank(server, database) as bank:
+    directory = tmp_path_factory.mktemp("schedules")
+    settings = {"KEY_LOOKUP_TIMEOUT_MS": 50_000, "TED_OUT_FEE": "1.00", "TZ": "Asia/Tokyo"}
+    with audited_bank(directory, shared_postgres, embedded_server, **settings) as bank:
         yield bank
-        bank.audit()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import pytest
 
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
+from harness.money import ISPB
 from harness.public import Person, public_settings
 
 
@@ -13,7 +14,7 @@ def public_database(shared_postgres):
 @pytest.fixture(scope="session")
 def public_server(public_database, tmp_path_factory):
     settings = public_settings(
-        LASTRO_ISPB="12345678",
+        LASTRO_ISPB=ISPB,
         DATABASE_URL=public_database.url,
         PUBLIC_CORS_ORIGINS="https://App.example.com, http://localhost:3000",
         LIMIT_FAILURES=2,

@@ -12,8 +12,6 @@ enum {
     EPOCH_SINCE_MARCH_OF_YEAR_ZERO = 719468,
 };
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-
 /* The arithmetic below starts its years in March, which puts the leap day last and gives the months
  * a pattern of 153 days in every five. */
 static int32_t days_before_year(int32_t year)

@@ -36,7 +36,7 @@ bool end_to_end_parse(const char *text, char prefix, uint64_t *wall_ns)
     if (*text != '\0') {
         return false;
     }
-    *wall_ns = day < 0 ? 0 : (uint64_t)(day * MINUTES_PER_DAY + hour * 60 + minute) * 60 * NS_PER_S;
+    *wall_ns = day < 0 ? 0 : (uint64_t)(day * MINUTES_PER_DAY + hour * 60 + minute) * NS_PER_MINUTE;
     return true;
 }
 
@@ -46,7 +46,7 @@ void end_to_end_make(char prefix, const char *ispb, uint64_t wall_ns, uint64_t u
     /* In ASCII's order, so that ids sort as their values do. Eleven places hold any 64 bits. */
     static const char alphabet[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
     ASSERT(strlen(ispb) == ISPB_LENGTH);
-    int32_t minutes = (int32_t)(wall_ns / NS_PER_S / 60);
+    int32_t minutes = (int32_t)(wall_ns / NS_PER_MINUTE);
     struct civil_date date = date_to_civil(minutes / MINUTES_PER_DAY);
 
     text[0] = prefix;

@@ -6,8 +6,6 @@
 #include <string.h>
 
 enum {
-    CPF_LENGTH = 11,
-    CNPJ_LENGTH = 14,
     PHONE_DIGITS_MIN = 3,
     PHONE_DIGITS_MAX = 16,
     DOMAIN_LABEL_MAX = 63,

@@ -6,7 +6,9 @@
 #include <stdbool.h>
 
 enum {
-    TAX_ID_BYTES = 15,
+    CPF_LENGTH = 11,
+    CNPJ_LENGTH = 14,
+    TAX_ID_BYTES = CNPJ_LENGTH + 1,
     ISPB_BYTES = 9,
     BRANCH_BYTES = 5,
     ACCOUNT_NUMBER_BYTES = 21,

@@ -9,7 +9,7 @@
 #define NOT_AN_AMOUNT "is not an amount in reais, such as 1.234,56"
 #define NOT_A_DATE "is not a date, such as 31/01/2027 or 2027-01-31"
 
-enum { NUMBER_BYTES = 48, CPF_LENGTH = 11, CNPJ_LENGTH = 14 };
+enum { NUMBER_BYTES = 48 };
 
 /* "1,23457E+13", but not "1234E567", which may be an ISPB. */
 static bool is_scientific(const char *cell)

@@ -18,6 +18,13 @@ void action_record(struct db_transaction *transaction, const struct action *acti
         DB_TEXT(action->why));
 }
 
+void action_record_on(struct desk *desk, const struct action *action, const char *name, u128 id)
+{
+    char subject[UUID_TEXT_BYTES];
+    id_to_text(id, subject);
+    action_record(desk->transaction, action, desk->now_ns, name, subject);
+}
+
 bool action_commit(struct db *db, const struct action *action, uint64_t now_ns, const char *name,
                    const char *subject, struct denial *denial)
 {

@@ -1,6 +1,7 @@
 /* The record of an operator's action, which commits with its effect. */
 #pragma once
 
+#include "money/desk.h"
 #include "money/fields.h"
 
 struct action {
@@ -18,3 +19,6 @@ bool action_commit(struct db *db, const struct action *action, uint64_t now_ns, 
 /* `name` is such as "wallet.block". `subject`, such as the wallet's id, may be NULL. */
 void action_record(struct db_transaction *transaction, const struct action *action, uint64_t now_ns,
                    const char *name, const char *subject);
+
+/* The same on a desk, for a subject that has an id. */
+void action_record_on(struct desk *desk, const struct action *action, const char *name, u128 id);

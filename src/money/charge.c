@@ -5,10 +5,9 @@
 
 #include "base/json.h"
 #include "base/memory.h"
-#include "brazil/amount.h"
-#include "brazil/calendar.h"
 #include "money/ids.h"
 #include "money/initiation.h"
+#include "money/listing.h"
 #include "money/outbound.h"
 
 enum { ID, DIGEST, WALLET_ID, AMOUNT, CREATED, PIX_KEY, TXID, PAYLOAD };
@@ -41,19 +40,14 @@ static json_t *image_of(const char *payload)
 
 static json_t *describe(const struct db_rows *rows)
 {
-    char id[UUID_TEXT_BYTES];
-    char wallet_id[UUID_TEXT_BYTES];
-    char amount[AMOUNT_TEXT_BYTES];
-    char created_at[INSTANT_TEXT_BYTES];
-    id_to_text(db_id(rows, 0, ID), id);
-    id_to_text(db_id(rows, 0, WALLET_ID), wallet_id);
-    amount_format(db_integer(rows, 0, AMOUNT), amount);
-    instant_format(db_time_ns(rows, 0, CREATED), created_at);
-    return json_pack("{s:s, s:s, s:s, s:s, s:s*, s:s, s:s, s:o}", "id", id, "wallet_id", wallet_id,
-                     "pix_key", db_text(rows, 0, PIX_KEY), "txid", db_text(rows, 0, TXID), "amount",
-                     db_integer(rows, 0, AMOUNT) != 0 ? amount : NULL, "created_at", created_at,
-                     "payload", db_text(rows, 0, PAYLOAD), "image",
-                     image_of(db_text(rows, 0, PAYLOAD)));
+    int64_t amount = db_integer(rows, 0, AMOUNT);
+    return json_pack("{s:o, s:o, s:s, s:s, s:o*, s:o, s:s, s:o}", "id",
+                     listing_json_id(db_id(rows, 0, ID)), "wallet_id",
+                     listing_json_id(db_id(rows, 0, WALLET_ID)), "pix_key",
+                     db_text(rows, 0, PIX_KEY), "txid", db_text(rows, 0, TXID), "amount",
+                     amount != 0 ? listing_json_amount(amount) : NULL, "created_at",
+                     listing_json_instant(db_time_ns(rows, 0, CREATED)), "payload",
+                     db_text(rows, 0, PAYLOAD), "image", image_of(db_text(rows, 0, PAYLOAD)));
 }
 
 static bool was_found(bool was_read, const struct db *db, const struct db_rows *rows,
@@ -211,23 +205,21 @@ static void change_key(struct desk *desk, struct errand *errand)
     const struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ID, change->wallet_id);
     bool sets = change->pix_key[0] != '\0';
     if (wallet == NULL) {
-        outbound_check_wallet(wallet, &errand->denial);
+        deny_for_unknown_wallet(&errand->denial);
         return;
     }
     if (sets && !(outbound_check_wallet(wallet, &errand->denial) &&
                   check_key(desk, wallet, change->pix_key, &errand->denial))) {
         return;
     }
-    char subject[UUID_TEXT_BYTES];
-    id_to_text(change->wallet_id, subject);
     DB_QUEUE(desk->transaction, NULL, "DELETE FROM lastro.wallet_keys WHERE wallet_id = $1",
              DB_ID(change->wallet_id));
     if (sets) {
         DB_QUEUE(desk->transaction, NULL, "INSERT INTO lastro.wallet_keys VALUES ($1, $2)",
                  DB_ID(change->wallet_id), DB_TEXT(change->pix_key));
     }
-    action_record(desk->transaction, &change->action, desk->now_ns,
-                  sets ? "wallet.set_pix_key" : "wallet.remove_pix_key", subject);
+    action_record_on(desk, &change->action, sets ? "wallet.set_pix_key" : "wallet.remove_pix_key",
+                     change->wallet_id);
 }
 
 bool charge_set_key(struct workplace *workplace, u128 wallet_id, const json_t *body,
@@ -276,9 +268,7 @@ void charge_search_run(struct charge_search *search, struct desk *desk)
 
 void charge_name(json_t *details, u128 code_id)
 {
-    char text[UUID_TEXT_BYTES];
     if (code_id != 0) {
-        id_to_text(code_id, text);
-        json_object_set_new(details, "brcode_id", json_string(text));
+        json_object_set_new(details, "brcode_id", listing_json_id(code_id));
     }
 }

@@ -54,3 +54,9 @@ bool fields_boolean(const struct fields *fields, const char *name, bool *value);
 /* Hashes the caller's Idempotency-Key, which may be NULL, within the scope of its principal. */
 bool fields_idempotency_key(const char *principal, const char *header, u128 *key,
                             struct denial *denial);
+
+/* For a wire form, or any text that is empty where there is none: NULL for that. */
+static inline const char *unless_empty(const char *text)
+{
+    return text[0] != '\0' ? text : NULL;
+}

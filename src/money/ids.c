@@ -9,7 +9,6 @@
 enum { MARK = 0x1a57, MARK_SHIFT = 96, MINUTE_SHIFT = 70, SLOT_BITS = 8, COUNT_BITS = 46 };
 enum { CHART_FIRST_ID = 99999100 };
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
 #define LOW_BITS(count) (((u128)1 << (count)) - 1)
 
 static u128 assemble(uint64_t wall_ns, u128 tail)

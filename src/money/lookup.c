@@ -4,9 +4,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "brazil/amount.h"
-#include "brazil/calendar.h"
 #include "money/ids.h"
+#include "money/listing.h"
 #include "money/outbound.h"
 
 enum { ID, KEY, DIGEST, WALLET, AMOUNT, CREATED, EXPIRES, RESOLVED, REASON, RAIL_ID, DETAILS };
@@ -103,24 +102,17 @@ static json_t *mask(const char *tax_id)
 
 static json_t *describe(const struct lookup *lookup, uint64_t now_ns, const char *id_name)
 {
-    char id[UUID_TEXT_BYTES];
-    char wallet_id[UUID_TEXT_BYTES];
-    char amount[AMOUNT_TEXT_BYTES];
-    char created_at[INSTANT_TEXT_BYTES];
-    char expires_at[INSTANT_TEXT_BYTES];
-    id_to_text(lookup->id, id);
-    id_to_text(lookup->wallet_id, wallet_id);
-    amount_format(lookup->initiation.amount, amount);
-    instant_format(lookup->created_ns, created_at);
-    instant_format(lookup->expires_ns, expires_at);
+    int64_t amount = lookup->initiation.amount;
     const char *reason = reason_of(lookup, now_ns);
     const char *state = lookup->resolved_ns != 0 ? "resolved" : "resolving";
     json_t *shown = json_pack(
-        "{s:s, s:s, s:s*, s:s, s:s*, s:s*, s:o*, s:s, s:s*}", id_name, id, "state",
-        reason != NULL ? "failed" : state, "reason", reason, "wallet_id", wallet_id, "amount",
-        lookup->initiation.amount != 0 ? amount : NULL, "end_to_end_id", lookup->end_to_end_id,
+        "{s:o, s:s, s:s*, s:o, s:o*, s:s*, s:o*, s:o, s:o*}", id_name, listing_json_id(lookup->id),
+        "state", reason != NULL ? "failed" : state, "reason", reason, "wallet_id",
+        listing_json_id(lookup->wallet_id), "amount",
+        amount != 0 ? listing_json_amount(amount) : NULL, "end_to_end_id", lookup->end_to_end_id,
         "masked_tax_id", lookup->resolved_ns != 0 ? mask(lookup->creditor.tax_id) : NULL,
-        "created_at", created_at, "expires_at", reason == NULL ? expires_at : NULL);
+        "created_at", listing_json_instant(lookup->created_ns), "expires_at",
+        reason == NULL ? listing_json_instant(lookup->expires_ns) : NULL);
     ASSERT(json_object_update_new(shown, details_of(lookup)) == 0);
     return shown;
 }
@@ -185,12 +177,10 @@ bool lookup_check_payer(struct desk *desk, const struct wallet *wallet, struct d
 void lookup_ask_connector(struct desk *desk, u128 lookup_id, u128 subject,
                           const struct initiation *initiation, const struct wallet *payer)
 {
-    char id[UUID_TEXT_BYTES];
-    id_to_text(lookup_id, id);
     bool fetches = initiation->url[0] != '\0';
     desk_announce_json(desk, fetches ? "rail.brcode_fetch" : "rail.key_lookup", subject,
-                       json_pack("{s:s, s:s, s:{s:s, s:s}}", "lookup_id", id,
-                                 fetches ? "url" : "key",
+                       json_pack("{s:o, s:s, s:{s:s, s:s}}", "lookup_id",
+                                 listing_json_id(lookup_id), fetches ? "url" : "key",
                                  fetches ? initiation->url : initiation->key, "payer", "ispb",
                                  payer->ispb, "tax_id", payer->tax_id));
 }

@@ -29,7 +29,7 @@ struct lookup_request {
 bool lookup_read_request(struct lookup_request *request, const json_t *body, const char *principal,
                          const char *idempotency_key);
 
-/* For flow_transact(), with the errands of requests. */
+/* For the errands of requests. */
 extern const struct flow lookup_flow;
 
 /* That the wallet may ask. */

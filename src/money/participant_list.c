@@ -3,8 +3,8 @@
 #include <sql.h>
 
 #include "brazil/accents.h"
-#include "brazil/calendar.h"
 #include "brazil/participants_file.h"
+#include "money/listing.h"
 
 static const char *const list_names[] = {[PARTICIPANTS_STR] = "str", [PARTICIPANTS_PIX] = "pix"};
 
@@ -22,7 +22,7 @@ static bool store(const struct money *money, struct db *db, const struct partici
         char *plain_name = accents_remove(listed->name, &complete);
         db_array_add_text(&of.ispbs, listed->ispb);
         db_array_add_text(&of.names, listed->name);
-        db_array_add_text(&of.compes, listed->compe[0] != '\0' ? listed->compe : NULL);
+        db_array_add_text(&of.compes, unless_empty(listed->compe));
         db_array_add_text(&of.accesses, access_names[listed->access]);
         db_array_add_text(&of.plain_names, plain_name);
         free(plain_name);
@@ -77,11 +77,10 @@ json_t *participant_list_summarise(struct db *db, struct denial *denial)
     }
     json_t *lists = json_array();
     for (uint32_t row = 0; row < rows.count; row++) {
-        char imported_at[INSTANT_TEXT_BYTES];
-        instant_format(db_time_ns(&rows, row, 2), imported_at);
-        json_array_append_new(
-            lists, json_pack("{s:s, s:I, s:s}", "list", db_text(&rows, row, 0), "participants",
-                             (json_int_t)db_integer(&rows, row, 1), "imported_at", imported_at));
+        json_array_append_new(lists, json_pack("{s:s, s:I, s:o}", "list", db_text(&rows, row, 0),
+                                               "participants",
+                                               (json_int_t)db_integer(&rows, row, 1), "imported_at",
+                                               listing_json_instant(db_time_ns(&rows, row, 2))));
     }
     return json_pack("{s:o}", "lists", lists);
 }

@@ -83,11 +83,6 @@ bool party_check_claims(const struct party *claims, const struct party *found,
                        found->account_type, denial);
 }
 
-static const char *unless_empty(const char *text)
-{
-    return text[0] != '\0' ? text : NULL;
-}
-
 json_t *party_describe(const struct party *party)
 {
     return json_pack("{s:s*, s:s*, s:s*, s:s*, s:s*, s:s*}", "ispb", unless_empty(party->ispb),

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "brazil/calendar.h"
 #include "money/ids.h"
+#include "money/listing.h"
 #include "money/schedule.h"
 
 /* A payment's look-ups have its id with a slot that counts them. One on its own has slot zero. */
@@ -32,11 +32,9 @@ void resolution_start(struct desk *desk, struct payment *payment)
 {
     json_t *details = json_loads(payment->details, 0, NULL);
     u128 lookup_id = payment->id | ((lookup_id_of(details) & ID_SLOT_MASK) % ID_SLOT_MASK + 1);
-    char text[UUID_TEXT_BYTES];
     struct initiation initiation;
     initiation_recall(&initiation, details);
-    id_to_text(lookup_id, text);
-    json_object_set_new(details, "lookup_id", json_string(text));
+    json_object_set_new(details, "lookup_id", listing_json_id(lookup_id));
     desk_set_details(desk, payment, details);
     payment->reason = NULL;
     payment->due_ns = desk->now_ns + desk->money->settings->key_lookup_timeout_ms * NS_PER_MS;
@@ -44,7 +42,9 @@ void resolution_start(struct desk *desk, struct payment *payment)
     lookup_ask_connector(desk, lookup_id, payment->id, &initiation, payment->wallet);
 }
 
-void resolution_give_up(struct desk *desk, struct payment *payment, const struct denial *denial)
+/* The one end of a `resolving` payment that is not sent: it fails, with the denial's code as its
+ * reason, unless it is a schedule that survives. */
+static void give_up(struct desk *desk, struct payment *payment, const struct denial *denial)
 {
     if (schedule_survives_denial(desk, payment, denial)) {
         return;
@@ -58,17 +58,15 @@ void resolution_expire(struct desk *desk, struct payment *payment)
 {
     struct denial denial;
     deny(&denial, 503, "key_lookup_timeout", "the connector did not say in time whose the key is");
-    resolution_give_up(desk, payment, &denial);
+    give_up(desk, payment, &denial);
 }
 
 void resolution_describe(json_t *details, const struct initiation *initiation,
                          const struct party *creditor, uint64_t resolved_ns)
 {
-    char resolved_at[INSTANT_TEXT_BYTES];
-    instant_format(resolved_ns, resolved_at);
     initiation_describe(initiation, details);
     json_object_set_new(details, "creditor", party_describe(creditor));
-    json_object_set_new(details, "resolved_at", json_string(resolved_at));
+    json_object_set_new(details, "resolved_at", listing_json_instant(resolved_ns));
 }
 
 /* Two transactions that both find one unused meet in the unique index, and the loser runs again. */
@@ -202,7 +200,7 @@ static void decide_for_payment(struct desk *desk, struct answer *answer, struct 
     } else if (resume(desk, answer, payment, details, &denial)) {
         answer->errand.payment = payment;
     } else {
-        resolution_give_up(desk, payment, &denial);
+        give_up(desk, payment, &denial);
     }
     json_decref(details);
 }

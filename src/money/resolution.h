@@ -1,7 +1,7 @@
 /* A Pix that waits, with no hold, for the connector to say whose its key is:
  *
  *     resolving --> key.resolved, checked --> schedule_or_send()
- *         `--> not found, a mismatch, no answer in time, or denied --> resolution_give_up()
+ *         `--> not found, a mismatch, no answer in time, or denied --> failed
  *
  * All that it needs is in the payment's details: its initiation, and any "creditor", which the
  * answer must agree with. If they have "resolved_at", as those of a payment kept for a later day
@@ -16,11 +16,6 @@ bool resolution_is_needed(const json_t *details);
 /* For a payment that has its wallet and such details, new or kept, in a state that may move to
  * `resolving`. Each call asks afresh: an answer to an earlier one is ignored. */
 void resolution_start(struct desk *desk, struct payment *payment);
-
-/* The one end of a `resolving` payment that is not sent: it fails, with the denial's code as its
- * reason. That is key_not_found, key_lookup_timeout, creditor_mismatch, end_to_end_id_used, or any
- * that initiation.h or outbound_send() gives. */
-void resolution_give_up(struct desk *desk, struct payment *payment, const struct denial *denial);
 
 /* For recovery, when a `resolving` payment falls due. */
 void resolution_expire(struct desk *desk, struct payment *payment);

@@ -247,8 +247,8 @@ struct payment *return_send(struct desk *desk, struct payment *original,
     bool sent = send_back(desk, payment, original, terms, facts, denial);
     json_decref(facts);
     if (sent && payment->wallet == NULL) {
-        desk_keep(desk,
-                  original); /* With no wallet to lock, its version keeps two returns apart. */
+        /* With no wallet to lock, its version keeps two returns apart. */
+        desk_keep(desk, original);
     }
     return sent ? payment : NULL;
 }

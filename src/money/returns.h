@@ -11,8 +11,7 @@ struct return_terms {
     int64_t amount;          /* Zero for all that is left. */
     const char *reason;      /* The rail's code, or NULL for that of the holder's own wish. */
     const char *description; /* Or NULL. */
-    bool
-        is_refund; /* Of a block: not the holder's doing, so the wallet's state does not stop it. */
+    bool is_refund;          /* Of a block, so the wallet's state does not stop it. */
 };
 
 /* Reads amount, amount_centavos, return_reason and description, all of them optional. */

@@ -6,13 +6,14 @@
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/hours.h"
+#include "money/listing.h"
 #include "money/posting.h"
 #include "money/resolution.h"
 
 enum { NOON_MINUTE = 720, PROMPT_LOOKUPS = 5 };
 
 /* What a customer has, at the least, between hearing of short funds and the second try. */
-#define TOP_UP_NS (3600 * NS_PER_S)
+#define TOP_UP_NS NS_PER_HOUR
 
 /* Between lookups, once the prompt ones have all gone unanswered. */
 #define LOOKUP_PAUSE_NS (600 * NS_PER_S)
@@ -107,9 +108,7 @@ static bool grant_second_try(struct desk *desk, struct payment *payment, const j
         json_object_get(details, "ledger_refused_at") != NULL) {
         return false;
     }
-    char now[INSTANT_TEXT_BYTES];
-    instant_format(desk->now_ns, now);
-    desk_add_details(desk, payment, json_pack("{s:s}", mark, now));
+    desk_add_details(desk, payment, json_pack("{s:o}", mark, listing_json_instant(desk->now_ns)));
     uint64_t evening_ns =
         sao_paulo_instant(sao_paulo_day(desk->now_ns), desk->money->schedules_retry_minute);
     uint64_t soonest_ns = desk->now_ns + TOP_UP_NS;
@@ -239,9 +238,7 @@ static void cancel(struct desk *desk, struct errand *errand)
         end(desk, payment, PAYMENT_CANCELLED, "cancelled_by_caller");
         const struct action *action = &CONTAINER_OF(errand, struct cancellation, errand)->action;
         if (action->why != NULL) {
-            char subject[UUID_TEXT_BYTES];
-            id_to_text(payment->id, subject);
-            action_record(desk->transaction, action, desk->now_ns, "schedule.cancel", subject);
+            action_record_on(desk, action, "schedule.cancel", payment->id);
         }
     } else if (payment->state != PAYMENT_CANCELLED) {
         deny(&errand->denial, 409, "not_cancellable",

@@ -285,9 +285,7 @@ static void decide(struct desk *desk, struct errand *errand)
     }
     if ((order->verb == MED_OPEN ? open_block : act_on_block)(desk, order) &&
         order->verb != MED_EXPIRE) {
-        char subject[UUID_TEXT_BYTES];
-        id_to_text(order->block_id, subject);
-        action_record(desk->transaction, &order->action, desk->now_ns, names[order->verb], subject);
+        action_record_on(desk, &order->action, names[order->verb], order->block_id);
     }
 }
 

@@ -111,10 +111,8 @@ static void decide(struct desk *desk, struct errand *errand)
         name = "wallet.caution";
     }
     if (memcmp(&before, &wallet->standing, sizeof before) != 0) {
-        char subject[UUID_TEXT_BYTES];
-        id_to_text(wallet->id, subject);
         wallet->is_changed = true;
-        action_record(desk->transaction, &change->action, desk->now_ns, name, subject);
+        action_record_on(desk, &change->action, name, wallet->id);
         desk_announce_json(desk, "wallet.limits_changed", wallet->id,
                            terms_describe(desk->money, wallet, desk->now_ns));
     }

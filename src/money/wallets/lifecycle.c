@@ -72,12 +72,9 @@ static void decide(struct desk *desk, struct errand *errand)
         (change->step == LIFECYCLE_CLOSE && !check_empty(desk, wallet, &errand->denial))) {
         return;
     }
-    char subject[UUID_TEXT_BYTES];
-    id_to_text(wallet->id, subject);
     *wallet = after;
     desk_announce_wallet(desk, wallet, names[change->step].event);
-    action_record(desk->transaction, change->action, desk->now_ns, names[change->step].action,
-                  subject);
+    action_record_on(desk, change->action, names[change->step].action, wallet->id);
 }
 
 struct wallet *lifecycle_take_step(struct workplace *workplace, u128 wallet_id,

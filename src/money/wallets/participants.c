@@ -55,8 +55,7 @@ json_t *own_participant_put(const struct money *money, struct db *db, const json
     struct db_transaction *transaction = db_begin(db);
     DB_QUEUE(transaction, NULL, "LOCK lastro.participants IN SHARE ROW EXCLUSIVE MODE");
     DB_QUEUE(transaction, &stored, sql_money_wallets_put_participant, DB_TEXT(given.ispb),
-             DB_TEXT(given.name), DB_TEXT(given.settler[0] != '\0' ? given.settler : NULL),
-             DB_BOOLEAN(given.active));
+             DB_TEXT(given.name), DB_TEXT(unless_empty(given.settler)), DB_BOOLEAN(given.active));
     if (DB_QUERY(transaction, &checks, sql_money_wallets_check_participants) &&
         !check_register(&checks, body->denial)) {
         db_rollback(transaction);

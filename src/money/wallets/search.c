@@ -50,7 +50,7 @@ bool wallet_search(const struct money *money, struct db *db, struct listing *lis
     if (!LISTING_READ(
             db, &rows, filter.name != NULL ? sql_money_wallets_named : sql_money_wallets_newest,
             DB_TEXT(filter.state >= 0 ? wallet_state_name((enum wallet_state)filter.state) : NULL),
-            DB_INTEGER(filter.verified), DB_TEXT(filter.tax_id[0] != '\0' ? filter.tax_id : NULL),
+            DB_INTEGER(filter.verified), DB_TEXT(unless_empty(filter.tax_id)),
             DB_ID(filter.account), DB_INTEGER(listing->after.number),
             DB_INTEGER(listing->limit + 1), DB_TEXT(filter.name))) {
         return deny_for_database(listing->query.denial, db);

@@ -2,7 +2,6 @@
 #include <sql.h>
 
 #include "api/http/money/lists.h"
-#include "base/memory.h"
 #include "money/rules/med.h"
 
 static void answer_block(struct db *db, struct worker_call *call, int http_status, u128 id)
@@ -105,7 +104,5 @@ void block_routes_add(const struct money_routes *routes)
         {"POST", "/v1/blocks/{id}/refund", SCOPE_ADMIN, .handle = refund},
         {"POST", "/v1/blocks/{id}/release", SCOPE_ADMIN, .handle = release},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -1,14 +1,8 @@
 /* Reading any BR Code, and making static ones for wallets. */
 #include "api/http/money/lists.h"
-#include "base/memory.h"
-#include "brazil/amount.h"
+#include "base/json.h"
 #include "money/charge.h"
 #include "money/initiation.h"
-
-static const char *unless_empty(const char *text)
-{
-    return text[0] != '\0' ? text : NULL;
-}
 
 /* A dynamic code's own amount and txid are shown as they are written, and bind nobody. */
 static json_t *describe(const struct brcode *code)
@@ -16,18 +10,16 @@ static json_t *describe(const struct brcode *code)
     struct initiation initiation;
     struct denial obstacle;
     bool is_payable = initiation_of_code(&initiation, code, &obstacle);
-    char amount[AMOUNT_TEXT_BYTES];
-    amount_format(code->amount_units, amount);
     return json_pack(
-        "{s:s, s:b, s:s*, s:b, s:s*, s:s*, s:s*, s:s*, s:s*, s:s*, s:s, s:s, s:s*, s:s*, s:s*}",
+        "{s:s, s:b, s:s*, s:b, s:s*, s:s*, s:s*, s:o*, s:s*, s:s*, s:s, s:s, s:s*, s:s*, s:s*}",
         "kind", brcode_kind_name(code->kind), "payable", is_payable, "obstacle",
         is_payable ? NULL : obstacle.detail, "single_use", code->single_use, "key",
         unless_empty(is_payable ? initiation.key : code->key), "url", unless_empty(code->url),
         "recurrence_url", unless_empty(code->recurrence_url), "amount",
-        code->amount_units != 0 ? amount : NULL, "txid", unless_empty(code->txid), "description",
-        unless_empty(code->description), "name", code->name, "city", code->city, "postal_code",
-        unless_empty(code->postal_code), "category", unless_empty(code->category),
-        "withdrawal_ispb", unless_empty(code->withdrawal_ispb));
+        code->amount_units != 0 ? listing_json_amount(code->amount_units) : NULL, "txid",
+        unless_empty(code->txid), "description", unless_empty(code->description), "name",
+        code->name, "city", code->city, "postal_code", unless_empty(code->postal_code), "category",
+        unless_empty(code->category), "withdrawal_ispb", unless_empty(code->withdrawal_ispb));
 }
 
 static void decode(struct db *db, struct worker_call *call)
@@ -46,11 +38,7 @@ static void create(struct db *db, struct worker_call *call)
     struct denial denial;
     json_t *code = charge_create(&workplace, call->body, worker_principal(call),
                                  call->idempotency_key, &denial);
-    if (code != NULL) {
-        worker_answer(call, 201, code);
-    } else {
-        money_refuse(call, &denial);
-    }
+    money_answer(call, 201, code, &denial);
     arena_release(&workplace.arena);
 }
 
@@ -75,8 +63,7 @@ static void draw(struct db *db, struct worker_call *call)
         return;
     }
     struct buffer image = {0};
-    (is_svg ? brcode_draw_svg
-            : brcode_draw_png)(json_string_value(json_object_get(code, "payload")), &image);
+    (is_svg ? brcode_draw_svg : brcode_draw_png)(json_text_of(code, "payload"), &image);
     worker_answer_bytes(call, 200, is_svg ? "image/svg+xml" : "image/png", &image);
     json_decref(code);
 }
@@ -110,7 +97,5 @@ void brcode_routes_add(const struct money_routes *routes)
         {"GET", "/v1/wallets/{id}/pix-key", SCOPE_READ, .handle = show_key},
         {"PUT", "/v1/wallets/{id}/pix-key", SCOPE_ADMIN, .handle = set_key},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

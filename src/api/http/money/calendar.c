@@ -2,22 +2,15 @@
 #include "brazil/calendar.h"
 
 #include "api/http/money/routes.h"
-#include "base/memory.h"
 #include "money/action.h"
 #include "money/hours.h"
+#include "money/listing.h"
 
 static bool read_day(struct worker_call *call, int32_t *day)
 {
     return date_parse(worker_parameter(call, "date"), day) ||
            worker_refuse(call, 422, "invalid_date",
                          "the date must exist, from 1970 to 2199, and be written as 2027-03-01");
-}
-
-static json_t *describe_date(int32_t day)
-{
-    char text[DATE_TEXT_BYTES];
-    date_format(day, text);
-    return json_string(text);
 }
 
 static json_t *describe_time(const struct day_hours *of, int32_t minute)
@@ -30,10 +23,10 @@ static json_t *describe(const struct hours *hours, int32_t day)
     struct day_hours of = hours_on(hours, day);
     int32_t next_day = sao_paulo_day(hours_next(hours, sao_paulo_instant(day + 1, 0), 0));
     return json_pack(
-        "{s:o, s:b, s:s*, s:o*, s:o*, s:o, s:b}", "date", describe_date(day), "business_day",
+        "{s:o, s:b, s:s*, s:o*, s:o*, s:o, s:b}", "date", listing_json_date(day), "business_day",
         of.closure == NULL, "reason", of.override != NULL ? of.override : of.closure, "ted_opens",
         describe_time(&of, of.opens_minute), "ted_closes", describe_time(&of, of.closes_minute),
-        "next_business_day", describe_date(next_day), "overridden", of.override != NULL);
+        "next_business_day", listing_json_date(next_day), "overridden", of.override != NULL);
 }
 
 /* Commits, and answers with the day as it then stands. */
@@ -103,62 +96,59 @@ static bool read_override(struct override *override, const struct fields *fields
                  "business_day, ted_opens or ted_closes is required"));
 }
 
-static struct db_transaction *begin_action(struct db *db, const struct worker_call *call,
-                                           const struct action *action, const char *name)
+static void store(struct db_transaction *transaction, int32_t day, const struct override *override,
+                  const char *reason)
 {
-    struct db_transaction *transaction = db_begin(db);
-    action_record(transaction, action, money_now_ns(money_of(call)), name,
-                  worker_parameter(call, "date"));
-    return transaction;
-}
-
-static void set_override(struct db *db, struct worker_call *call)
-{
-    int32_t day = 0;
-    if (!read_day(call, &day)) {
-        return;
-    }
-    struct denial denial = {0};
-    struct fields fields = {call->body, "", &denial};
-    struct action action;
-    struct override override = {.is_business_day = calendar_closure(day) == NULL,
-                                .opens_minute = money_of(call)->ted_opens_minute,
-                                .closes_minute = money_of(call)->ted_closes_minute};
-    if (!read_override(&override, &fields) ||
-        !action_read(&action, &fields, worker_principal(call))) {
-        money_refuse(call, &denial);
-        return;
-    }
-    struct db_transaction *transaction = begin_action(db, call, &action, "calendar.override");
     DB_QUEUE(transaction, NULL,
              "INSERT INTO lastro.calendar_overrides "
              "VALUES ($1, $2, CASE WHEN $3 THEN $4 END, CASE WHEN $3 THEN $5 END, $6) "
              "ON CONFLICT (day) DO UPDATE SET (business_day, opens_minute, closes_minute, reason) "
              "= ($2, excluded.opens_minute, excluded.closes_minute, $6)",
-             DB_INTEGER(day), DB_BOOLEAN(override.is_business_day), DB_BOOLEAN(override.has_hours),
-             DB_INTEGER(override.opens_minute), DB_INTEGER(override.closes_minute),
-             DB_TEXT(action.why));
-    finish(transaction, call, day);
+             DB_INTEGER(day), DB_BOOLEAN(override->is_business_day),
+             DB_BOOLEAN(override->has_hours), DB_INTEGER(override->opens_minute),
+             DB_INTEGER(override->closes_minute), DB_TEXT(reason));
 }
 
-static void restore_rule(struct db *db, struct worker_call *call)
+/* Gives the date an override, or takes it away. */
+static void change(struct db *db, struct worker_call *call, bool overrides)
 {
+    const struct money *money = money_of(call);
     int32_t day = 0;
     if (!read_day(call, &day)) {
         return;
     }
-    struct denial denial = {0};
+    struct denial denial;
     struct fields fields = {call->body, "", &denial};
     struct action action;
-    if (!fields_allow(&fields, "reason") ||
+    struct override override = {.is_business_day = calendar_closure(day) == NULL,
+                                .opens_minute = money->ted_opens_minute,
+                                .closes_minute = money->ted_closes_minute};
+    if (!(overrides ? read_override(&override, &fields) : fields_allow(&fields, "reason")) ||
         !action_read(&action, &fields, worker_principal(call))) {
         money_refuse(call, &denial);
         return;
     }
-    struct db_transaction *transaction = begin_action(db, call, &action, "calendar.restore");
-    DB_QUEUE(transaction, NULL, "DELETE FROM lastro.calendar_overrides WHERE day = $1",
-             DB_INTEGER(day));
+    struct db_transaction *transaction = db_begin(db);
+    action_record(transaction, &action, money_now_ns(money),
+                  overrides ? "calendar.override" : "calendar.restore",
+                  worker_parameter(call, "date"));
+    if (overrides) {
+        store(transaction, day, &override, action.why);
+    } else {
+        DB_QUEUE(transaction, NULL, "DELETE FROM lastro.calendar_overrides WHERE day = $1",
+                 DB_INTEGER(day));
+    }
     finish(transaction, call, day);
+}
+
+static void set_override(struct db *db, struct worker_call *call)
+{
+    change(db, call, true);
+}
+
+static void restore_rule(struct db *db, struct worker_call *call)
+{
+    change(db, call, false);
 }
 
 void calendar_routes_add(const struct money_routes *routes)
@@ -169,7 +159,5 @@ void calendar_routes_add(const struct money_routes *routes)
         {"PUT", "/v1/calendar/{date}", SCOPE_ADMIN, .handle = set_override},
         {"POST", "/v1/calendar/{date}/restore", SCOPE_ADMIN, .handle = restore_rule},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -148,7 +148,5 @@ void directory_routes_add(const struct money_routes *routes)
         {"GET", "/v1/wallet/wallets", SCOPE_READ, .handle = list,
          .query = "tax_id region limit after"},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

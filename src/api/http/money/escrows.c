@@ -2,63 +2,54 @@
 #include "api/http/money/routes.h"
 #include "money/wallets/escrow.h"
 
-static void run(struct db *db, struct worker_call **calls, uint32_t count, const struct flow *flow,
-                bool (*read)(struct escrow *escrow, const struct worker_call *call))
+static void read_placing(void *escrow, const struct worker_call *call)
 {
-    struct workplace workplace = money_workplace(db, calls, count);
-    struct escrow *escrows = arena_allocate_zeroed(&workplace.arena, count * sizeof *escrows);
-    struct errand *errands[WORKER_BATCH_MAX];
-    for (uint32_t i = 0; i < count; i++) {
-        read(&escrows[i], calls[i]);
-        errands[i] = &escrows[i].errand;
-    }
-    flow_run(&workplace, flow, errands, count);
-    for (uint32_t i = 0; i < count; i++) {
-        int status = 201;
-        if (flow == &escrow_ending_flow && errands[i]->payment != NULL) {
-            status = payment_is_in_flight(errands[i]->payment) ? 202 : 200;
-        }
-        money_answer_errand(calls[i], status, errands[i]);
-    }
-    arena_release(&workplace.arena);
+    escrow_read_placing(escrow, call->body, worker_principal(call), call->idempotency_key);
 }
 
-static bool read_placing(struct escrow *escrow, const struct worker_call *call)
+static void read_capture(void *escrow, const struct worker_call *call)
 {
-    return escrow_read_placing(escrow, call->body, worker_principal(call), call->idempotency_key);
+    escrow_read_capture(escrow, money_path_id(call), call->body);
 }
 
-static bool read_capture(struct escrow *escrow, const struct worker_call *call)
+static void read_release(void *escrow, const struct worker_call *call)
 {
-    return escrow_read_capture(escrow, money_path_id(call), call->body);
+    escrow_read_release(escrow, money_path_id(call), call->body);
 }
 
-static bool read_release(struct escrow *escrow, const struct worker_call *call)
+static void answer_ending(struct worker_call *call, const void *item)
 {
-    return escrow_read_release(escrow, money_path_id(call), call->body);
+    const struct errand *errand = item;
+    money_answer_errand(call, payment_is_in_flight(errand->payment) ? 202 : 200, errand);
 }
 
 static void place(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    run(db, calls, count, &escrow_placing_flow, read_placing);
+    static const struct money_service service = {sizeof(struct escrow), read_placing,
+                                                 .flow = &escrow_placing_flow};
+    money_serve(db, calls, count, &service);
 }
 
 static void capture(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    run(db, calls, count, &escrow_ending_flow, read_capture);
+    static const struct money_service service = {
+        sizeof(struct escrow), read_capture, .flow = &escrow_ending_flow, .answer = answer_ending};
+    money_serve(db, calls, count, &service);
 }
 
 static void release(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    run(db, calls, count, &escrow_ending_flow, read_release);
+    static const struct money_service service = {
+        sizeof(struct escrow), read_release, .flow = &escrow_ending_flow, .answer = answer_ending};
+    money_serve(db, calls, count, &service);
 }
 
 void escrow_routes_add(const struct money_routes *routes)
 {
-    money_route_add(
-        routes, (struct worker_route){"POST", "/v1/escrows", SCOPE_WRITE, .handle_batch = place});
-    money_route_add(routes, (struct worker_route){"POST", "/v1/escrows/{id}/capture", SCOPE_WRITE,
-                                                  .handle_batch = capture});
-    money_route_add(routes, (struct worker_route){"POST", "/v1/escrows/{id}/release", SCOPE_WRITE,
-                                                  .handle_batch = release});
+    static const struct worker_route all[] = {
+        {"POST", "/v1/escrows", SCOPE_WRITE, .handle_batch = place},
+        {"POST", "/v1/escrows/{id}/capture", SCOPE_WRITE, .handle_batch = capture},
+        {"POST", "/v1/escrows/{id}/release", SCOPE_WRITE, .handle_batch = release},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -2,27 +2,22 @@
 #include "api/http/money/routes.h"
 #include "money/lookup.h"
 
+static void read_request(void *request, const struct worker_call *call)
+{
+    lookup_read_request(request, call->body, worker_principal(call), call->idempotency_key);
+}
+
+static void answer(struct worker_call *call, const void *item)
+{
+    const struct lookup_request *request = item;
+    worker_answer(call, 201, lookup_describe(request->lookup, money_now_ns(money_of(call))));
+}
+
 static void create(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    struct workplace workplace = money_workplace(db, calls, count);
-    struct lookup_request *requests =
-        arena_allocate_zeroed(&workplace.arena, count * sizeof *requests);
-    struct errand *errands[WORKER_BATCH_MAX];
-    for (uint32_t i = 0; i < count; i++) {
-        lookup_read_request(&requests[i], calls[i]->body, worker_principal(calls[i]),
-                            calls[i]->idempotency_key);
-        errands[i] = &requests[i].errand;
-    }
-    flow_transact(&workplace, &lookup_flow, errands, count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (errands[i]->denial.code != NULL) {
-            money_refuse(calls[i], &errands[i]->denial);
-        } else {
-            worker_answer(calls[i], 201,
-                          lookup_describe(requests[i].lookup, money_now_ns(workplace.money)));
-        }
-    }
-    arena_release(&workplace.arena);
+    static const struct money_service service = {sizeof(struct lookup_request), read_request,
+                                                 .flow = &lookup_flow, .answer = answer};
+    money_serve(db, calls, count, &service);
 }
 
 static void show(struct db *db, struct worker_call *call)
@@ -40,8 +35,9 @@ static void show(struct db *db, struct worker_call *call)
 
 void key_lookup_routes_add(const struct money_routes *routes)
 {
-    money_route_add(routes, (struct worker_route){"POST", "/v1/key-lookups", SCOPE_WRITE,
-                                                  .handle_batch = create});
-    money_route_add(
-        routes, (struct worker_route){"GET", "/v1/key-lookups/{id}", SCOPE_READ, .handle = show});
+    static const struct worker_route all[] = {
+        {"POST", "/v1/key-lookups", SCOPE_WRITE, .handle_batch = create},
+        {"GET", "/v1/key-lookups/{id}", SCOPE_READ, .handle = show},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

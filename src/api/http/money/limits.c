@@ -1,6 +1,5 @@
 /* A wallet's limits, its overdraft and its cautionary blocks. */
 #include "api/http/money/routes.h"
-#include "base/memory.h"
 #include "money/balance.h"
 #include "money/rules/terms.h"
 
@@ -58,7 +57,5 @@ void limit_routes_add(const struct money_routes *routes)
         {"PUT", "/v1/wallets/{id}/overdraft", SCOPE_ADMIN, .handle = set_overdraft},
         {"PUT", "/v1/wallets/{id}/caution", SCOPE_ADMIN, .handle = set_caution},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

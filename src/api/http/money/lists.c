@@ -40,9 +40,5 @@ void money_list_of(struct db *db, struct worker_call *call,
 
 void money_answer_object(struct worker_call *call, json_t *object, const struct denial *denial)
 {
-    if (object != NULL) {
-        worker_answer(call, 200, object);
-    } else {
-        money_refuse(call, denial);
-    }
+    money_answer(call, 200, object, denial);
 }

@@ -19,5 +19,5 @@ void money_list(struct db *db, struct worker_call *call,
 void money_list_of(struct db *db, struct worker_call *call,
                    bool (*list)(struct db *db, u128 id, struct listing *listing));
 
-/* Answers with the object, whose reference it takes, or with the denial if it is NULL. */
+/* money_answer(), with 200. */
 void money_answer_object(struct worker_call *call, json_t *object, const struct denial *denial);

@@ -2,7 +2,6 @@
 #include <sodium.h>
 
 #include "api/http/money/lists.h"
-#include "base/memory.h"
 #include "money/participant_list.h"
 
 enum { PAGE_DEFAULT = 100, PAGE_MAX = 1000, IMPORT_DEADLINE_MS = 30000 };
@@ -64,7 +63,5 @@ void participant_list_routes_add(const struct money_routes *routes)
         {"GET", "/v1/participant-lists/{list}", SCOPE_READ, .handle = search,
          .query = "search limit after"},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        money_route_add(routes, all[i]);
-    }
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -3,21 +3,15 @@
 #include "money/order.h"
 #include "money/reading.h"
 
+static void read_order(void *order, const struct worker_call *call)
+{
+    order_read(order, call->body, worker_principal(call), call->idempotency_key);
+}
+
 static void create(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    struct workplace workplace = money_workplace(db, calls, count);
-    struct order *orders = arena_allocate_zeroed(&workplace.arena, count * sizeof *orders);
-    struct errand *errands[WORKER_BATCH_MAX];
-    for (uint32_t i = 0; i < count; i++) {
-        order_read(&orders[i], calls[i]->body, worker_principal(calls[i]),
-                   calls[i]->idempotency_key);
-        errands[i] = &orders[i].errand;
-    }
-    flow_run(&workplace, &order_flow, errands, count);
-    for (uint32_t i = 0; i < count; i++) {
-        money_answer_errand(calls[i], 201, errands[i]);
-    }
-    arena_release(&workplace.arena);
+    money_serve(db, calls, count,
+                &(struct money_service){sizeof(struct order), read_order, .flow = &order_flow});
 }
 
 static void show(struct db *db, struct worker_call *call)
@@ -31,8 +25,9 @@ static void show(struct db *db, struct worker_call *call)
 
 void payment_routes_add(const struct money_routes *routes)
 {
-    money_route_add(
-        routes, (struct worker_route){"POST", "/v1/payments", SCOPE_WRITE, .handle_batch = create});
-    money_route_add(routes,
-                    (struct worker_route){"GET", "/v1/payments/{id}", SCOPE_READ, .handle = show});
+    static const struct worker_route all[] = {
+        {"POST", "/v1/payments", SCOPE_WRITE, .handle_batch = create},
+        {"GET", "/v1/payments/{id}", SCOPE_READ, .handle = show},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

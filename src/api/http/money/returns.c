@@ -5,21 +5,17 @@
 #include "money/reading.h"
 #include "money/returns.h"
 
+static void read_order(void *order, const struct worker_call *call)
+{
+    return_order_read(order, money_path_id(call), call->body, worker_principal(call),
+                      call->idempotency_key);
+}
+
 static void create(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    struct workplace workplace = money_workplace(db, calls, count);
-    struct return_order *orders = arena_allocate_zeroed(&workplace.arena, count * sizeof *orders);
-    struct errand *errands[WORKER_BATCH_MAX];
-    for (uint32_t i = 0; i < count; i++) {
-        return_order_read(&orders[i], money_path_id(calls[i]), calls[i]->body,
-                          worker_principal(calls[i]), calls[i]->idempotency_key);
-        errands[i] = &orders[i].errand;
-    }
-    flow_run(&workplace, &return_flow, errands, count);
-    for (uint32_t i = 0; i < count; i++) {
-        money_answer_errand(calls[i], 201, errands[i]);
-    }
-    arena_release(&workplace.arena);
+    static const struct money_service service = {sizeof(struct return_order), read_order,
+                                                 .flow = &return_flow};
+    money_serve(db, calls, count, &service);
 }
 
 static bool list_for(struct db *db, const struct payment *original, struct listing *listing,
@@ -59,8 +55,9 @@ static void list(struct db *db, struct worker_call *call)
 
 void return_routes_add(const struct money_routes *routes)
 {
-    money_route_add(routes, (struct worker_route){"POST", "/v1/payments/{id}/returns", SCOPE_WRITE,
-                                                  .handle_batch = create});
-    money_route_add(routes, (struct worker_route){"GET", "/v1/payments/{id}/returns", SCOPE_READ,
-                                                  .handle = list, .query = LISTING_QUERY});
+    static const struct worker_route all[] = {
+        {"POST", "/v1/payments/{id}/returns", SCOPE_WRITE, .handle_batch = create},
+        {"GET", "/v1/payments/{id}/returns", SCOPE_READ, .handle = list, .query = LISTING_QUERY},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -34,6 +34,14 @@ void money_route_add(const struct money_routes *routes, struct worker_route rout
     worker_routes_add(routes->routes, &route);
 }
 
+void money_route_add_each(const struct money_routes *routes, const struct worker_route *all,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        money_route_add(routes, all[i]);
+    }
+}
+
 struct workplace money_workplace(struct db *db, struct worker_call **calls, uint32_t count)
 {
     struct workplace workplace = {money_of(calls[0]), db, .answer_by_ns = calls[0]->deadline_ns};
@@ -70,4 +78,39 @@ void money_answer_errand(struct worker_call *call, int http_status, const struct
     payment_describe(&text, errand->payment, NULL);
     buffer_append_text(&text, "\n");
     worker_answer_bytes(call, http_status, "application/json", &text);
+}
+
+void money_answer(struct worker_call *call, int http_status, json_t *object,
+                  const struct denial *denial)
+{
+    if (object != NULL) {
+        worker_answer(call, http_status, object);
+    } else {
+        money_refuse(call, denial);
+    }
+}
+
+void money_serve(struct db *db, struct worker_call **calls, uint32_t count,
+                 const struct money_service *service)
+{
+    struct workplace workplace = money_workplace(db, calls, count);
+    char *items = arena_allocate_zeroed(&workplace.arena, count * service->item_size);
+    struct errand *errands[WORKER_BATCH_MAX];
+    for (uint32_t i = 0; i < count; i++) {
+        errands[i] = (void *)(items + i * service->item_size);
+        service->read(errands[i], calls[i]);
+    }
+    if (service->run != NULL) {
+        service->run(&workplace, errands, count);
+    } else {
+        flow_run(&workplace, service->flow, errands, count);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (errands[i]->denial.code == NULL && service->answer != NULL) {
+            service->answer(calls[i], errands[i]);
+        } else {
+            money_answer_errand(calls[i], 201, errands[i]);
+        }
+    }
+    arena_release(&workplace.arena);
 }

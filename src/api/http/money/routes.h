@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/http/worker_route.h"
+#include "base/memory.h"
 #include "money/flow.h"
 
 struct money_routes {
@@ -35,6 +36,9 @@ void wallet_routes_add(const struct money_routes *routes);
 
 /* Adds it with `money` as its context and, unless it has its own, the money path's deadline. */
 void money_route_add(const struct money_routes *routes, struct worker_route route);
+#define MONEY_ROUTES_ADD(routes, array) money_route_add_each(routes, array, COUNT_OF(array))
+void money_route_add_each(const struct money_routes *routes, const struct worker_route *all,
+                          size_t count);
 
 static inline struct money *money_of(const struct worker_call *call)
 {
@@ -51,3 +55,23 @@ void money_refuse(struct worker_call *call, const struct denial *denial);
 
 /* The errand's denial, or else its payment. */
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand);
+
+/* Answers with the object, whose reference it takes, or with the denial if it is NULL. */
+void money_answer(struct worker_call *call, int http_status, json_t *object,
+                  const struct denial *denial);
+
+/* A route whose calls are each one errand. */
+struct money_service {
+    size_t item_size; /* Of the flow's own struct, whose first member is its errand. */
+    void (*read)(void *item, const struct worker_call *call); /* The item is zeroed. */
+
+    const struct flow *flow; /* For flow_run(), unless the next is set. */
+    void (*run)(struct workplace *workplace, struct errand **errands, uint32_t count);
+
+    /* For an item that was not denied. Without it, the answer is 201 with the errand's payment. */
+    void (*answer)(struct worker_call *call, const void *item);
+};
+
+/* Reads, runs and answers a batch of calls. */
+void money_serve(struct db *db, struct worker_call **calls, uint32_t count,
+                 const struct money_service *service);

@@ -1,21 +1,21 @@
 /* Moving a sandbox's clock. The route exists only with SANDBOX_CLOCK. */
 #include "api/http/money/routes.h"
+#include "base/json.h"
 #include "brazil/calendar.h"
+#include "money/listing.h"
 
 static void move_clock(struct db *db, struct worker_call *call)
 {
     (void)db;
-    const char *text = json_string_value(json_object_get(call->body, "now"));
+    const char *text = json_text_of(call->body, "now");
     uint64_t wall_ns = 0;
     if (text == NULL || !instant_parse(text, &wall_ns)) {
         worker_refuse(call, 422, "invalid_field",
                       "now must be an instant such as 2027-03-01T08:00:00-03:00");
         return;
     }
-    char now[INSTANT_TEXT_BYTES];
     money_move_clock(money_of(call), wall_ns);
-    instant_format(wall_ns, now);
-    worker_answer(call, 200, json_pack("{s:s}", "now", now));
+    worker_answer(call, 200, json_pack("{s:o}", "now", listing_json_instant(wall_ns)));
 }
 
 void sandbox_routes_add(const struct money_routes *routes)

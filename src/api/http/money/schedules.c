@@ -38,15 +38,13 @@ static void answer_page(struct worker_call *call, const struct db_rows *rows, ui
         buffer_append_text(&text, row > 0 ? "," : "");
         payment_describe(&text, reading_payment(rows, row, &arena), NULL);
     }
-    buffer_append_text(&text, "]");
     if (rows->count > limit) {
         char next[UUID_TEXT_BYTES];
         id_to_text(db_id(rows, limit - 1, 0), next);
-        buffer_append_text(&text, ",\"next\":\"");
-        buffer_append_text(&text, next);
-        buffer_append_text(&text, "\"");
+        buffer_format(&text, "],\"next\":\"%s\"}\n", next);
+    } else {
+        buffer_append_text(&text, "]}\n");
     }
-    buffer_append_text(&text, "}\n");
     worker_answer_bytes(call, 200, "application/json", &text);
     arena_release(&arena);
 }
@@ -84,9 +82,10 @@ static void cancel(struct db *db, struct worker_call *call)
 
 void schedule_routes_add(const struct money_routes *routes)
 {
-    money_route_add(routes,
-                    (struct worker_route){"GET", "/v1/schedules", SCOPE_READ, .handle = list,
-                                          .query = "wallet_id from to limit after"});
-    money_route_add(routes, (struct worker_route){"POST", "/v1/payments/{id}/cancel", SCOPE_WRITE,
-                                                  .handle = cancel});
+    static const struct worker_route all[] = {
+        {"GET", "/v1/schedules", SCOPE_READ, .handle = list,
+         .query = "wallet_id from to limit after"},
+        {"POST", "/v1/payments/{id}/cancel", SCOPE_WRITE, .handle = cancel},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

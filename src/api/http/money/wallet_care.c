@@ -1,7 +1,6 @@
 /* A wallet after its opening: finding it, its statement, and what operators do to it. Also the
  * participants that wallets belong to. */
 #include "api/http/money/lists.h"
-#include "base/memory.h"
 #include "money/wallets/audit.h"
 #include "money/wallets/lifecycle.h"
 #include "money/wallets/participants.h"
@@ -96,20 +95,17 @@ static void put_participant(struct db *db, struct worker_call *call)
 
 void wallet_care_routes_add(const struct money_routes *routes)
 {
-    const struct worker_route steps[] = {
+    static const struct worker_route changes[] = {
         {"POST", "/v1/wallets/{id}/block", SCOPE_ADMIN, .handle = block},
         {"POST", "/v1/wallets/{id}/unblock", SCOPE_ADMIN, .handle = unblock},
         {"POST", "/v1/wallets/{id}/close", SCOPE_ADMIN, .handle = close_wallet},
         {"PUT", "/v1/wallets/{id}/verification", SCOPE_ADMIN, .handle = verify},
+        {"PUT", "/v1/own-participants/{ispb}", SCOPE_ADMIN, .handle = put_participant},
     };
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        money_route_add(routes, steps[i]);
-    }
+    MONEY_ROUTES_ADD(routes, changes);
     money_reading_add(routes, "/v1/wallets", WALLET_SEARCH_QUERY, search);
     money_reading_add(routes, "/v1/wallets/{id}/statement", STATEMENT_QUERY, show_statement);
     money_reading_add(routes, "/v1/wallets/{id}/balance", "at", show_balance);
     money_reading_add(routes, "/v1/wallets/{id}/audit", "full", audit);
     money_reading_add(routes, "/v1/own-participants", NULL, list_participants);
-    money_route_add(routes, (struct worker_route){"PUT", "/v1/own-participants/{ispb}", SCOPE_ADMIN,
-                                                  .handle = put_participant});
 }

@@ -3,43 +3,37 @@
 #include "money/balance.h"
 #include "money/opening.h"
 
+static void read_opening(void *opening, const struct worker_call *call)
+{
+    opening_read(opening, money_of(call), call->body, worker_principal(call),
+                 call->idempotency_key);
+}
+
+static void answer(struct worker_call *call, const void *item)
+{
+    const struct opening *opening = item;
+    worker_answer(call, 201, wallet_describe(opening->wallet, money_of(call)->ledger));
+}
+
 static void create(struct db *db, struct worker_call **calls, uint32_t count)
 {
-    struct workplace workplace = money_workplace(db, calls, count);
-    struct opening *openings = arena_allocate_zeroed(&workplace.arena, count * sizeof *openings);
-    struct errand *errands[WORKER_BATCH_MAX];
-    for (uint32_t i = 0; i < count; i++) {
-        opening_read(&openings[i], workplace.money, calls[i]->body, worker_principal(calls[i]),
-                     calls[i]->idempotency_key);
-        errands[i] = &openings[i].errand;
-    }
-    opening_run(&workplace, errands, count);
-    for (uint32_t i = 0; i < count; i++) {
-        if (errands[i]->denial.code != NULL) {
-            money_refuse(calls[i], &errands[i]->denial);
-        } else {
-            worker_answer(calls[i], 201,
-                          wallet_describe(openings[i].wallet, workplace.money->ledger));
-        }
-    }
-    arena_release(&workplace.arena);
+    static const struct money_service service = {sizeof(struct opening), read_opening,
+                                                 .run = opening_run, .answer = answer};
+    money_serve(db, calls, count, &service);
 }
 
 static void show(struct db *db, struct worker_call *call)
 {
     struct denial denial;
-    json_t *wallet = balance_describe(money_of(call), db, money_path_id(call), &denial);
-    if (wallet != NULL) {
-        worker_answer(call, 200, wallet);
-    } else {
-        money_refuse(call, &denial);
-    }
+    money_answer(call, 200, balance_describe(money_of(call), db, money_path_id(call), &denial),
+                 &denial);
 }
 
 void wallet_routes_add(const struct money_routes *routes)
 {
-    money_route_add(
-        routes, (struct worker_route){"POST", "/v1/wallets", SCOPE_WRITE, .handle_batch = create});
-    money_route_add(routes,
-                    (struct worker_route){"GET", "/v1/wallets/{id}", SCOPE_READ, .handle = show});
+    static const struct worker_route all[] = {
+        {"POST", "/v1/wallets", SCOPE_WRITE, .handle_batch = create},
+        {"GET", "/v1/wallets/{id}", SCOPE_READ, .handle = show},
+    };
+    MONEY_ROUTES_ADD(routes, all);
 }

@@ -129,6 +129,16 @@ def test_refunds_repeat_until_the_block_is_paid_and_a_rejected_one_is_blocked_ag
     assert refusal(try_block(bank, credit, "10.01")) == (422, "return_exceeds_original")
 
 
+def test_a_block_whose_whole_claim_is_being_refunded_is_still_its_pixs_only_one(bank):
+    wallet = bank.open_wallet()
+    credit = receive(bank, wallet, "100.00")
+    fraud = block(bank, credit, "90.00")
+    sent = refund(bank, fraud)
+    assert refusal(try_block(bank, credit)) == (409, "already_blocked")
+    bank.judge(sent, "rejected")
+    assert block_on(bank, credit)["blocked"] == "90.00"
+
+
 def test_a_fraud_block_takes_over_a_cautionary_one_and_frees_the_excess(bank):
     wallet = bank.open_wallet()
     credit = receive(bank, wallet, "50.00", cautionary_block=True)

@@ -92,8 +92,7 @@ struct block *block_find(struct desk *desk, u128 id)
 struct block *block_find_active(struct desk *desk, const struct wallet *wallet, u128 payment)
 {
     struct db_rows rows;
-    bool has_any = wallet != NULL && (wallet->standing.blocked > 0 || wallet->standing.owed > 0);
-    return has_any &&
+    return wallet != NULL &&
                    DB_QUERY(desk->transaction, &rows, sql_money_rules_find_active, DB_ID(payment))
                ? take_row(desk, &rows, 0)
                : NULL;

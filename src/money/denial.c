@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistr.h>
 
 #include "events/catalogue.h"
 
@@ -12,6 +13,11 @@ bool deny(struct denial *denial, int status, const char *code, const char *forma
     va_start(arguments, format);
     vsnprintf(denial->detail, sizeof denial->detail, format, arguments);
     va_end(arguments);
+    /* A limit on its length may have cut a character in two. */
+    uint8_t *detail = (uint8_t *)denial->detail;
+    for (const uint8_t *cut; (cut = u8_check(detail, strlen(denial->detail))) != NULL;) {
+        detail[cut - detail] = '?';
+    }
     return false;
 }
 

@@ -7,7 +7,7 @@ struct denial {
     const char *code;  /* Static and stable, or NULL if nothing was denied. */
     int status;        /* The HTTP status that fits. */
     bool is_uncertain; /* Something may have changed: the same request must be made again. */
-    char detail[256];  /* It is logged: it may name a field, but quotes no name or tax id. */
+    char detail[256];  /* UTF-8. It is logged: it may name a field, but no person or tax id. */
 
     /* One more member for the problem document, such as next_available_at. */
     const char *fact_name; /* Static, or NULL. */

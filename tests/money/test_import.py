@@ -67,6 +67,12 @@ def test_a_spreadsheet_gives_wallets_that_can_receive_and_pay_at_once(bank, tmp_
     assert bank.database.query(actions, f"Batch {first}") == [("wallets.import", "2 wallets")]
 
 
+def test_a_refusal_is_listed_though_its_cause_was_cut_inside_a_character(bank):
+    rows = [row(balance="1.00", **{"a" + "ç" * 30: 1})]
+    [refused] = try_import(bank, rows).json()["refusals"]
+    assert refused["detail"].startswith("a" + "ç" * 19 + "? is not one of")
+
+
 def test_every_refusal_has_its_line_and_cause_and_nothing_is_written(bank, tmp_path):
     taken, good, earlier = bank.open_wallet(), number(), row(balance="1.00")
     accepted(try_import(bank, [earlier]))

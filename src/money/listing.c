@@ -11,7 +11,7 @@ enum { CURSOR_TEXT_BYTES = 44, BASE64 = sodium_base64_VARIANT_URLSAFE_NO_PADDING
 
 static const char *text_of(const struct fields *query, const char *name)
 {
-    return json_string_value(fields_get(query, name));
+    return json_text_of(query->object, name);
 }
 
 struct period period_of_day(int32_t day)
@@ -93,6 +93,19 @@ static bool read_cursor(struct listing *listing)
            fields_refuse(&listing->query, "after", "must be the `next` of an earlier page");
 }
 
+/* A filter that a caller's program left empty must not widen the list to everybody's. */
+static bool refuse_blanks(const struct fields *query)
+{
+    json_t *object = (json_t *)query->object;
+    for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
+        const char *text = NULL;
+        if (!fields_text(query, json_object_iter_key(at), REQUIRED, SIZE_MAX, &text)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool listing_read(struct listing *listing, const json_t *parameters, struct denial *denial)
 {
     static const char *const formats[] = {"json", "csv", "csv_pages", NULL};
@@ -100,7 +113,8 @@ bool listing_read(struct listing *listing, const json_t *parameters, struct deni
     int format = LISTING_JSON;
     bool is_known = listing_choice(&listing->query, "format", formats, &format);
     listing->format = (enum listing_format)format;
-    return is_known && read_cursor(listing) && read_limit(listing);
+    return is_known && read_cursor(listing) && read_limit(listing) &&
+           refuse_blanks(&listing->query);
 }
 
 bool listing_query(struct db *db, struct db_rows *rows, const char *sql,

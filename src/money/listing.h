@@ -58,7 +58,7 @@ bool period_read_bound(const struct fields *query, const char *name, bool is_end
 /* From the parameters `from` and `to`, either of which may be absent. */
 bool period_read(struct period *period, const struct fields *query);
 
-/* Reads `limit`, `after` and `format`. */
+/* Reads `limit`, `after` and `format`, and refuses any parameter that is blank. */
 bool listing_read(struct listing *listing, const json_t *parameters, struct denial *denial);
 
 /* A parameter that must be one of `words`, which end with NULL. Leaves `*index` alone if absent. */

@@ -142,6 +142,11 @@ def test_wallets_are_found_by_name_tax_id_number_and_state(bank):
         assert refusal(bank.http.get("/v1/wallets", params=bad)) == (422, "invalid_field")
 
 
+def test_a_blank_filter_is_refused_rather_than_list_everybodys(bank):
+    for query in ["wallets?tax_id=", "wallets?number=%20", "wallets?name=", "payments?id="]:
+        assert refusal(bank.http.get(f"/v1/{query}")) == (422, "invalid_field")
+
+
 def test_the_sender_is_the_wallets_participant_or_its_settler(bank):
     direct, indirect = new_ispb(), new_ispb()
     assert accepted(try_register(bank, direct.lower(), name="Direta"))["ispb"] == direct
@@ -170,6 +175,7 @@ def test_a_settler_must_be_direct_and_must_be_stated(bank):
     assert refusal(try_register(bank, new_ispb(), indirect)) == (422, "settler_not_direct")
     assert refusal(try_register(bank, direct, STRANGER["ispb"])) == (422, "settler_not_direct")
     assert refusal(try_register(bank, direct, direct)) == (422, "invalid_field")
+    assert refusal(try_register(bank, indirect, "")) == (422, "invalid_field")
     assert refusal(try_register(bank, "123")) == (422, "invalid_field")
     unstated = bank.http.put(f"/v1/own-participants/{indirect}", json={"reason": "paused"})
     assert refusal(unstated) == (422, "missing_field")

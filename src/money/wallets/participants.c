@@ -20,11 +20,14 @@ static bool read_registration(struct registration *given, const json_t *paramete
     return fields_wire_form(&path, "ispb", REQUIRED, ispb_read, given->ispb) &&
            fields_allow(body, "name settler active reason") &&
            fields_text(body, "name", OPTIONAL, NAME_CHARACTERS_MAX, &given->name) &&
-           /* Said outright, so that an omission never turns an indirect participant direct. */
+           /* Said outright, so that no omission or blank ever turns an indirect participant direct.
+            */
            (json_object_get(body->object, "settler") != NULL ||
             deny(body->denial, 422, "missing_field",
                  "settler is missing: give its ISPB, or null for a direct participant")) &&
-           fields_wire_form(body, "settler", OPTIONAL, ispb_read, given->settler) &&
+           fields_wire_form(body, "settler",
+                            fields_get(body, "settler") != NULL ? REQUIRED : OPTIONAL, ispb_read,
+                            given->settler) &&
            (strcmp(given->settler, given->ispb) != 0 ||
             fields_refuse(body, "settler", "must be null for a participant that settles itself")) &&
            fields_boolean(body, "active", &given->active) &&

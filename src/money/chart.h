@@ -71,6 +71,7 @@
     X(INTERNAL, 3001, WALLET, OTHER_WALLET, "Transfer between wallets") \
     X(ESCROW_HOLD, 3002, WALLET, ESCROW, "Held in escrow") \
     X(ESCROW_CAPTURE, 3003, WALLET, OTHER_WALLET, "Escrow captured") \
+    X(INTERNAL_RETURN, 3010, WALLET, OTHER_WALLET, "Transfer returned between wallets") \
     \
     X(OVERDRAFT_DRAW, 4001, CREDIT_LINE, WALLET, "Overdraft drawn") \
     X(OVERDRAFT_REPAY, 4002, WALLET, CREDIT_LINE, "Overdraft repaid") \

@@ -70,7 +70,10 @@ bool outbound_check_own_creditor(const struct payment *payment, const struct par
     if (other == payment->wallet) {
         return deny(denial, 422, "same_wallet", "a wallet cannot pay itself");
     }
-    return (other->state == WALLET_ACTIVE && !wallet_is_full(other)) ||
+    if (!payment->wallet->verified && strcmp(payment->wallet->ispb, other->ispb) != 0) {
+        return outbound_deny_unverified(denial);
+    }
+    return wallet_can_receive(other) ||
            deny(denial, 422, "creditor_unavailable", "the creditor's wallet cannot receive");
 }
 

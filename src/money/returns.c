@@ -58,9 +58,10 @@ static bool check_original(const struct desk *desk, const struct payment *origin
         original->inbound
             ? original->state == PAYMENT_RECEIVED || original->state == PAYMENT_SUSPENDED
             : original->state == PAYMENT_SETTLED && original->other_wallet != NULL;
-    if (!has_arrived || (original->kind != PAYMENT_PIX && original->kind != PAYMENT_TED)) {
+    if (!has_arrived || original->kind > PAYMENT_INTERNAL) {
         return deny(denial, 422, "not_returnable",
-                    "only a Pix or a TED that has been received here can be returned");
+                    "only a Pix, a TED or an internal payment that has been received here "
+                    "can be returned");
     }
     if (original->origin != 0 || (original->rail_id != NULL && original->kind == PAYMENT_PIX &&
                                   original->rail_id[0] == END_TO_END_RETURN)) {
@@ -109,7 +110,7 @@ static bool settle_amount(struct desk *desk, int64_t *amount, const struct payme
         amount_format(left > 0 ? left : 0, denial->fact);
         return false;
     }
-    return original->kind == PAYMENT_PIX || *amount == original->amount ||
+    return original->kind != PAYMENT_TED || *amount == original->amount ||
            deny(denial, 422, "partial_return", "a TED can only be returned in full");
 }
 
@@ -141,7 +142,7 @@ static bool check_way(struct desk *desk, const struct payment *payment, const ch
         return deny_for_halt(denial, desk->halted);
     }
     if (payment->other_wallet != NULL) {
-        return payment->other_wallet->state == WALLET_ACTIVE ||
+        return wallet_can_receive(payment->other_wallet) ||
                deny(denial, 422, "creditor_unavailable", "the payer's wallet cannot receive");
     }
     return outbound_check_rail(desk, payment->kind, ispb, details, denial);
@@ -164,6 +165,9 @@ static enum chart_code choose_code(const struct payment *payment, bool is_refund
     bool is_pix = payment->kind == PAYMENT_PIX;
     if (is_refund) {
         return payment->other_wallet != NULL ? CODE_MED_REFUND_INSIDE : CODE_MED_REFUND;
+    }
+    if (payment->kind == PAYMENT_INTERNAL) {
+        return CODE_INTERNAL_RETURN;
     }
     if (payment->other_wallet != NULL) {
         return is_pix ? CODE_PIX_RETURN_INSIDE : CODE_TED_RETURN_INSIDE;
@@ -210,8 +214,8 @@ static bool send_back(struct desk *desk, struct payment *payment, const struct p
                       const struct return_terms *terms, const json_t *facts, struct denial *denial)
 {
     const char *reason = terms->reason != NULL          ? terms->reason
-                         : payment->kind == PAYMENT_PIX ? "MD06"
-                                                        : "70";
+                         : payment->kind == PAYMENT_TED ? "70"
+                                                        : "MD06";
     if (!check_original(desk, original, facts, denial) ||
         !check_reason(payment->kind, reason, denial) ||
         (payment->wallet != NULL && !terms->is_refund &&

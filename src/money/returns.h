@@ -19,7 +19,7 @@ bool return_read_terms(struct return_terms *terms, const struct fields *fields);
 
 static inline bool return_is_one(const struct payment *payment)
 {
-    return payment->origin != 0 && (payment->kind == PAYMENT_PIX || payment->kind == PAYMENT_TED);
+    return payment->origin != 0 && payment->kind <= PAYMENT_INTERNAL;
 }
 
 /* When it settled, by our own clock. A credit may have waited in suspense since. */

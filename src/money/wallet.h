@@ -44,6 +44,11 @@ static inline bool wallet_is_full(const struct wallet *wallet)
     return wallet->settled >= INT64_MAX / 8;
 }
 
+static inline bool wallet_can_receive(const struct wallet *wallet)
+{
+    return wallet->state == WALLET_ACTIVE && !wallet_is_full(wallet);
+}
+
 /* A new object, as the API and events show it, without the balance. */
 json_t *wallet_describe(const struct wallet *wallet, uint32_t ledger);
 

@@ -3,7 +3,16 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.money import ISPB, STRANGER, new_end_to_end_id, pix_credit, refusal
-from harness.rules import account_of, codes_of, give_back, pix_return, receive, told, try_return
+from harness.rules import (
+    account_of,
+    codes_of,
+    give_back,
+    pix_return,
+    receive,
+    set_limits,
+    told,
+    try_return,
+)
 
 
 def new_control_number():
@@ -84,6 +93,19 @@ def test_a_pix_between_our_wallets_is_returned_without_the_rail(bank):
     assert [bank.balance(payer)[0], bank.balance(payee)[0]] == ["3.00", "7.00"]
     assert refusal(try_return(bank, back)) == (422, "not_returnable")
     assert told(bank, pix_return(paid, "1.00"))["reason"] == "original_not_found"
+
+
+def test_an_internal_payment_is_returned_in_parts_and_towards_no_limit(bank):
+    payer, payee = bank.open_wallet("10.00"), bank.open_wallet("5.00", verified=False)
+    set_limits(bank, payee, per_day="0.00")
+    paid = bank.pay(payer, "10.00", "internal", creditor={"wallet_id": payee["id"]})
+    back = give_back(bank, paid, "3.00")
+    assert (back["kind"], back["state"], codes_of(bank, back)) == ("internal", "settled", [[3010]])
+    assert refusal(try_return(bank, paid, "7.01")) == (422, "return_exceeds_original")
+    assert refusal(try_return(bank, back)) == (422, "not_returnable")
+    assert give_back(bank, paid)["amount"] == "7.00"
+    assert bank.get(f"/v1/payments/{paid['id']}/returns")["returned"] == "10.00"
+    assert [bank.balance(payer)[0], bank.balance(payee)[0]] == ["10.00", "5.00"]
 
 
 def test_returns_come_back_to_the_wallet_up_to_the_original_and_then_to_suspense(bank):

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.money import CPF, ISPB, STRANGER, accepted, pix_credit, refusal
-from harness.wallets import act, collect, try_act
+from harness.rules import account_of, give_back
+from harness.wallets import act, collect, place, try_act, try_capture
 
 
 def holder(name="Ana Teste", tax_id=CPF):
@@ -90,6 +91,21 @@ def test_only_a_verified_wallet_pays_other_institutions(bank):
         "verified"
     ]
     assert refusal(bank.try_pay(wallet, "1.00")) == (422, "wallet_not_verified")
+
+
+def test_another_participant_of_ours_is_another_institution_to_the_unverified(bank):
+    ispb = new_ispb()
+    accepted(try_register(bank, ispb))
+    wallet, abroad = bank.open_wallet("10.00", verified=False), bank.open_wallet("1.00", ispb=ispb)
+    for answer in [
+        bank.try_pay(wallet, "1.00", "internal", creditor={"wallet_id": abroad["id"]}),
+        bank.try_pay(wallet, "1.00", creditor=account_of(abroad)),
+        try_capture(bank, place(bank, wallet, "1.00"), abroad),
+    ]:
+        assert refusal(answer) == (422, "wallet_not_verified")
+    bank.pay(wallet, "1.00", creditor=account_of(bank.open_wallet()))
+    give_back(bank, bank.pay(abroad, "1.00", "internal", creditor={"wallet_id": wallet["id"]}))
+    assert (bank.balance(wallet), bank.balance(abroad)[0]) == (("8.00", "1.00"), "1.00")
 
 
 def test_a_wallet_closes_only_when_empty_and_for_good(bank):

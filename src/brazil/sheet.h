@@ -56,14 +56,11 @@ bool sheet_read(const void *bytes, size_t size, const struct sheet_reader *reade
  * without quoting the cell, such as "is empty". */
 
 /* Reais: "R$ 1.234,56", "1234,5", "1,234.56", "10". Refuses "1.234" and "1,234", which have two
- * readings, and fractions of a centavo. Only the second takes "-1,00" and "(1,00)". */
+ * readings, fractions of a centavo, and negatives. */
 const char *sheet_read_amount(const char *cell, int64_t *units);
-const char *sheet_read_signed_amount(const char *cell, int64_t *units);
 
-/* Year first, or day first as in Brazil: "2027-01-04", "04/01/2027", "4/1/2027 00:00". */
-const char *sheet_read_date(const char *cell, int32_t *day);
-
-/* RFC 3339, or such a date and a time in São Paulo: "04/01/2027 15:30:00". */
+/* RFC 3339, or a date and a time in São Paulo. The date has the year first, or the day first as in
+ * Brazil: "2027-01-04 15:30", "4/1/2027 15:30:00". */
 const char *sheet_read_instant(const char *cell, uint64_t *wall_ns);
 
 /* Lost leading zeros are put back where the check digits then tell a CPF from a CNPJ. */

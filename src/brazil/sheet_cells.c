@@ -110,7 +110,7 @@ static bool take_minus(const char **cursor)
     return take_word(cursor, "-") || take_word(cursor, "\u2212");
 }
 
-const char *sheet_read_signed_amount(const char *cell, int64_t *units)
+const char *sheet_read_amount(const char *cell, int64_t *units)
 {
     const char *problem = check_cell(cell);
     if (problem != NULL) {
@@ -140,16 +140,7 @@ const char *sheet_read_signed_amount(const char *cell, int64_t *units)
     char number[NUMBER_BYTES] = "";
     memcpy(number, cell, length);
     problem = read_magnitude(number, units);
-    if (problem == NULL && (minus || bracket)) {
-        *units = -*units;
-    }
-    return problem;
-}
-
-const char *sheet_read_amount(const char *cell, int64_t *units)
-{
-    const char *problem = sheet_read_signed_amount(cell, units);
-    return problem == NULL && *units < 0 ? "is negative" : problem;
+    return problem == NULL && (minus || bracket) && *units != 0 ? "is negative" : problem;
 }
 
 static bool take_short_number(const char **cursor, int32_t *value)
@@ -176,7 +167,10 @@ static const char *take_date(const char **cursor, int32_t *day)
     if (date.year < YEAR_FIRST || date.year > YEAR_LAST) {
         return "is not between the years 1970 and 2199";
     }
-    return date_from_civil(date, day) ? NULL : "does not exist (the day goes before the month)";
+    if (!year_first && date.month > 12 && date.day_of_month <= 12) {
+        return "has the month before the day: write dates as 31/01/2027 or 2027-01-31";
+    }
+    return date_from_civil(date, day) ? NULL : "does not exist";
 }
 
 /* What follows a date: " 9:30", "T09:30:15" or " 09:30:15,250". */
@@ -195,16 +189,6 @@ static bool read_time(const char *text, uint64_t *since_midnight_ns)
     return *text == '\0' && hour < 24 && minute < 60 && second < 60;
 }
 
-const char *sheet_read_date(const char *cell, int32_t *day)
-{
-    const char *problem = take_date(&cell, day);
-    uint64_t time_ns = 0;
-    if (problem == NULL && *cell != '\0' && !read_time(cell, &time_ns)) {
-        return NOT_A_DATE;
-    }
-    return time_ns > 0 ? "has a time of day, where only a date belongs" : problem;
-}
-
 const char *sheet_read_instant(const char *cell, uint64_t *wall_ns)
 {
     if (instant_parse(cell, wall_ns)) {
@@ -217,7 +201,7 @@ const char *sheet_read_instant(const char *cell, uint64_t *wall_ns)
         return problem;
     }
     if (!read_time(cell, &time_ns)) {
-        return "needs a time after the date, such as 31/01/2027 15:30:00";
+        return "needs a time of 24 hours after the date, such as 31/01/2027 15:30:00";
     }
     *wall_ns = sao_paulo_instant(day, 0) + time_ns;
     return NULL;

@@ -49,6 +49,20 @@ static const char *id_or_null(const char *cell)
     return cell != NULL && cell[0] != '\0' ? cell : NULL;
 }
 
+/* A date that would be right with its month first is not taken so: it may as well be another day's
+ * file, which would make every credit of this day unspendable. */
+static void refuse_day(int32_t day, int32_t wanted_day, struct error *error)
+{
+    struct civil_date date = date_to_civil(day);
+    struct civil_date wanted = date_to_civil(wanted_day);
+    bool is_swapped = date.month == wanted.day_of_month && date.day_of_month == wanted.month;
+    char text[DATE_TEXT_BYTES];
+    date_format(day, text);
+    error_set(error, "settled_at is not within --day, but on %s in São Paulo%s", text,
+              is_swapped ? "; if the file has the month before the day, write its dates year first"
+                         : "");
+}
+
 /* NULL, with the cause in `error`, for a bad row. The server checks the ids. */
 static json_t *read_row(const struct sending *sending, const struct sheet_row *row,
                         struct error *error)
@@ -64,9 +78,10 @@ static json_t *read_row(const struct sending *sending, const struct sheet_row *r
         error_set(error, kind == NULL ? "kind must be pix or ted" : "direction must be in or out");
     } else if (bad_amount != NULL || units == 0) {
         error_set(error, "amount %s", bad_amount != NULL ? bad_amount : "is zero");
-    } else if (bad_instant != NULL || sao_paulo_day(settled_ns) != sending->day) {
-        error_set(error, "settled_at %s",
-                  bad_instant != NULL ? bad_instant : "is not within --day, in São Paulo");
+    } else if (bad_instant != NULL) {
+        error_set(error, "settled_at %s", bad_instant);
+    } else if (sao_paulo_day(settled_ns) != sending->day) {
+        refuse_day(sao_paulo_day(settled_ns), sending->day, error);
     } else if ((ids[0] != NULL && strlen(ids[0]) > ID_BYTES_MAX) ||
                (ids[1] != NULL && strlen(ids[1]) > ID_BYTES_MAX)) {
         error_set(error, "rail_id or payment_id is too long");

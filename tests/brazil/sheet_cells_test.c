@@ -27,18 +27,12 @@ TEST(amounts_are_read_as_spreadsheets_show_them)
         {"1.234.567", 123456700},
         {"1 234", 123400},
         {"R$ -", 0},
-        {"-1,00", -100},
-        {"-R$ 1,00", -100},
-        {"R$ -1,00", -100},
-        {"(R$ 1,00)", -100},
-        {"R$ (1,00)", -100},
-        {"1,00-", -100},
-        {"\u22121,00", -100},
+        {"-0,00", 0},
         {"9.999.999.999,99", 999999999999},
     };
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
         int64_t units = 0;
-        expect_accepted(cases[index].cell, sheet_read_signed_amount(cases[index].cell, &units));
+        expect_accepted(cases[index].cell, sheet_read_amount(cases[index].cell, &units));
         assert_int_equal(units, cases[index].centavos * 100);
     }
 }
@@ -54,6 +48,12 @@ TEST(a_doubtful_amount_is_refused_with_its_cause)
         {"0,005", "fraction"},
         {"1.234,567", "fraction"},
         {"-1,00", "negative"},
+        {"-R$ 1,00", "negative"},
+        {"R$ -1,00", "negative"},
+        {"(R$ 1,00)", "negative"},
+        {"R$ (1,00)", "negative"},
+        {"1,00-", "negative"},
+        {"\u22121,00", "negative"},
         {"", "empty"},
         {"10000000000,00", "more than"},
         {"12.34,56", "not an amount"},
@@ -77,50 +77,39 @@ TEST(a_doubtful_amount_is_refused_with_its_cause)
     }
 }
 
-TEST(dates_put_the_year_or_the_day_first)
+TEST(dates_put_the_year_or_the_day_first_and_times_are_sao_paulos)
 {
-    const char *cells[] = {"2027-02-01", "2027/2/1",   "01/02/2027",       "1/2/2027",
-                           "01.02.2027", "01-02-2027", "01/02/2027 00:00", "2027-02-01T00:00:00"};
+    const char *cells[] = {"2027-02-02T01:30:00Z", "2027-02-01T22:30:00", "2027/2/1 22:30:00,000",
+                           "01/02/2027 22:30",     "1/2/2027 22:30",      "01.02.2027 22:30",
+                           "01-02-2027 22:30"};
     for (size_t index = 0; index < COUNT_OF(cells); index++) {
-        int32_t day = 0;
-        char text[DATE_TEXT_BYTES];
-        expect_accepted(cells[index], sheet_read_date(cells[index], &day));
-        date_format(day, text);
-        assert_string_equal(text, "2027-02-01");
-    }
-}
-
-TEST(a_doubtful_date_is_refused_with_its_cause)
-{
-    const char *cases[][2] = {
-        {"", "empty"},
-        {"01/02/27", "four digits"},
-        {"02/13/2027", "day goes before"},
-        {"30/02/2027", "does not exist"},
-        {"01/02/1969", "1970"},
-        {"46419", "not a date"},
-        {"01/02-2027", "not a date"},
-        {"01/02/20277", "not a date"},
-        {"01/02/2027 10:00", "time of day"},
-    };
-    for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        int32_t day;
-        expect_refused(cases[index][0], sheet_read_date(cases[index][0], &day), cases[index][1]);
-    }
-}
-
-TEST(a_time_without_a_zone_is_sao_paulos)
-{
-    const char *cells[] = {"2027-01-05T01:30:00Z", "04/01/2027 22:30", "2027-01-04 22:30:00,000"};
-    uint64_t wall_ns = 0;
-    for (size_t index = 0; index < COUNT_OF(cells); index++) {
+        uint64_t wall_ns = 0;
         char text[INSTANT_TEXT_BYTES];
         expect_accepted(cells[index], sheet_read_instant(cells[index], &wall_ns));
         instant_format(wall_ns, text);
-        assert_string_equal(text, "2027-01-05T01:30:00.000Z");
+        assert_string_equal(text, "2027-02-02T01:30:00.000Z");
     }
-    expect_refused("date", sheet_read_instant("04/01/2027", &wall_ns), "needs a time");
-    expect_refused("PM", sheet_read_instant("04/01/2027 10:30 PM", &wall_ns), "needs a time");
+}
+
+TEST(a_doubtful_instant_is_refused_with_its_cause)
+{
+    const char *cases[][2] = {
+        {"", "empty"},
+        {"01/02/27 10:00", "four digits"},
+        {"12/31/2026 10:00", "month before the day"},
+        {"30/02/2027 10:00", "does not exist"},
+        {"2027-13-01 10:00", "does not exist"},
+        {"01/02/1969 10:00", "1970"},
+        {"46419", "not a date"},
+        {"01/02-2027 10:00", "not a date"},
+        {"04/01/2027", "needs a time"},
+        {"04/01/2027 10:30 PM", "24 hours"},
+    };
+    for (size_t index = 0; index < COUNT_OF(cases); index++) {
+        uint64_t wall_ns;
+        expect_refused(cases[index][0], sheet_read_instant(cases[index][0], &wall_ns),
+                       cases[index][1]);
+    }
 }
 
 TEST(tax_ids_get_their_zeros_back)

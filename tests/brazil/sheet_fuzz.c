@@ -15,12 +15,10 @@ static const struct sheet_column columns[] = {{"a", true}, {"b", false}};
 static void check_cell_readers(const char *cell)
 {
     int64_t units;
-    int32_t day;
     uint64_t wall_ns;
     char id[PIX_KEY_BYTES], again[PIX_KEY_BYTES];
     ASSERT(sheet_read_amount(cell, &units) != NULL ||
            (units >= 0 && units <= AMOUNT_UNITS_MAX && units % 100 == 0));
-    ASSERT(sheet_read_date(cell, &day) != NULL || day >= 0);
     ASSERT(sheet_read_instant(cell, &wall_ns) != NULL || wall_ns <= INT64_MAX);
     ASSERT(sheet_read_tax_id(cell, id) != NULL || tax_id_read(id, again) == NULL);
     ASSERT(sheet_read_ispb(cell, id) != NULL || strlen(id) == ISPB_BYTES - 1);

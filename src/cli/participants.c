@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "cli/client.h"
 
-/* The published lists are about 200 KB. In Base64, this still fits a request. */
-enum { FILE_BYTES_MAX = 4 * 1024 * 1024 };
+/* The published lists are about 200 KB. In Base64, this still fits a request's 1 MiB. */
+enum { FILE_BYTES_MAX = 750 * 1024 };
 
 /* NULL, with `error` set, if it cannot be read. */
 static json_t *read_in_base64(const char *path, struct error *error)
@@ -22,7 +22,7 @@ static json_t *read_in_base64(const char *path, struct error *error)
     if (ferror(file)) {
         error_set(error, "cannot read %s: %s", path, strerror(errno));
     } else if (size > FILE_BYTES_MAX) {
-        error_set(error, "%s is larger than 4 MiB, which no list of participants is", path);
+        error_set(error, "%s is larger than 750 KiB, which no list of participants is", path);
     } else {
         content = json_base64(bytes, size);
     }

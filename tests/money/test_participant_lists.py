@@ -78,7 +78,9 @@ def test_a_list_is_loaded_whole_or_not_at_all_and_can_be_searched(start_bank, tm
         run = load(bank, path, content.encode())
         assert (run.returncode, cause in run.stderr) == (1, True), run.stderr
     assert "No such file" in participants(bank, "import", tmp_path / "absent").stderr
-    assert "larger than 4 MiB" in load(bank, path, b"x" * 5_000_000).stderr
+    largest = STR.encode().ljust(750 * 1024, b"\n")
+    assert load(bank, path, largest, "--dry-run").returncode == 0
+    assert "larger than 750 KiB" in load(bank, path, largest + b"\n").stderr
 
     def search(*words):
         return json.loads(participants(bank, "list", "str", *words, "--json").stdout)[

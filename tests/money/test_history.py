@@ -32,6 +32,16 @@ def test_a_wallets_payments_in_and_out_come_once_each_newest_first(bank):
     assert refusal(bank.http.get("/v1/payments?state=done")) == (422, "invalid_field")
 
 
+def test_credits_are_in_a_wallets_list_as_they_came_and_in_the_whole_list_by_minute(start_bank):
+    bank = start_bank()
+    wallet = bank.open_wallet()
+    minutes = {f"{n}.00": f"20270301140{n % 3}" for n in range(1, 13)}
+    for amount, minute in minutes.items():
+        bank.tell(pix_credit(wallet, amount, end_to_end_id=new_end_to_end_id(minute=minute)))
+    assert amounts(bank, wallet_id=wallet["id"], limit=5) == list(reversed(minutes))
+    assert [minutes[each] for each in amounts(bank, limit=5)] == sorted(minutes.values())[::-1]
+
+
 def test_a_payment_is_found_by_its_id_or_the_rails(bank):
     wallet = bank.open_wallet()
     pix = pix_credit(wallet, "7.00")

@@ -106,8 +106,8 @@ def test_a_payment_with_no_verdict_keeps_its_hold_and_is_asked_about(start_bank)
     assert bank.balance(wallet) == ("0.00", "10.00")
 
 
-def test_a_ted_outside_the_hours_is_told_when_it_can_go(start_bank):
+def test_a_ted_outside_the_hours_is_told_when_it_can_go_whatever_its_funds(start_bank):
     bank = start_bank(SANDBOX_CLOCK="2027-02-05T17:30:00-03:00")
-    answer = bank.try_pay(bank.open_wallet("10.00"), "1.00", "ted")
+    answer = bank.try_pay(bank.open_wallet(), "1.00", "ted")
     assert refusal(answer) == (422, "outside_ted_hours")
     assert answer.json()["next_available_at"] == "2027-02-10T09:30:00.000Z"  # After Carnival.

@@ -171,9 +171,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(amounts_are_read_as_spreadsheets_show_them),
         cmocka_unit_test(a_doubtful_amount_is_refused_with_its_cause),
-        cmocka_unit_test(dates_put_the_year_or_the_day_first),
-        cmocka_unit_test(a_doubtful_date_is_refused_with_its_cause),
-        cmocka_unit_test(a_time_without_a_zone_is_sao_paulos),
+        cmocka_unit_test(dates_put_the_year_or_the_day_first_and_times_are_sao_paulos),
+        cmocka_unit_test(a_doubtful_instant_is_refused_with_its_cause),
         cmocka_unit_test(tax_ids_get_their_zeros_back),
         cmocka_unit_test(no_banks_cnpj_is_misread_once_its_zeros_are_lost),
         cmocka_unit_test(other_ids_survive_being_taken_for_numbers_or_are_refused),

@@ -135,7 +135,7 @@ static bool set_scopes(struct token *token, const char *text, size_t length, str
     } known[] = {{"read", SCOPE_READ},
                  {"write", SCOPE_READ | SCOPE_WRITE},
                  {"rail", SCOPE_RAIL},
-                 {"admin", SCOPE_ALL}};
+                 {"admin", SCOPE_ALL & ~SCOPE_RAIL}};
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (length == strlen(known[i].name) && strncasecmp(text, known[i].name, length) == 0) {
             token->scopes = known[i].scopes;

@@ -194,7 +194,7 @@ def test_messages_need_the_rail_scope_and_changes_need_admin(start_rail, tmp_pat
         assert status("wrong") == 401
         return [scope for scope in scopes if status(scope) != 403]
 
-    assert allowed("POST", "/v1/rail/events", echo("a")) == ["rail", "admin"]
+    assert allowed("POST", "/v1/rail/events", echo("a")) == ["rail"]
     for path in "/v1/dead-letters", "/v1/events/sinks":
         assert allowed("GET", path) == ["read", "write", "admin"]
     assert allowed("GET", letter) == ["admin"]

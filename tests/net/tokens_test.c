@@ -35,7 +35,7 @@ TEST(each_scope_includes_the_ones_below)
     assert_non_null(tokens);
     assert_int_equal(scopes(tokens, "r"), SCOPE_READ);
     assert_int_equal(scopes(tokens, "w"), SCOPE_READ | SCOPE_WRITE);
-    assert_int_equal(scopes(tokens, "x"), SCOPE_ALL);
+    assert_int_equal(scopes(tokens, "x"), SCOPE_READ | SCOPE_WRITE | SCOPE_ADMIN);
     assert_int_equal(scopes(tokens, "all"), SCOPE_ALL);
     assert_int_equal(scopes(tokens, ""), SCOPE_NONE);
     tokens_destroy(tokens);

@@ -7,11 +7,13 @@
 #include "base/memory.h"
 #include "db/db.h"
 
-#define MIGRATION_NS (600 * NS_PER_S)
+/* Large books can take hours, and a limit that they pass would keep them from ever opening. */
+#define MIGRATION_NS (7 * NS_PER_DAY)
 
 #define TRY_NS (3 * NS_PER_S)
+#define DEADLOCK "40P01"
 
-enum { PAUSE_MS = 20 };
+enum { PAUSE_MS = 20, DEADLOCKS_MAX = 10 };
 
 static const struct migration {
     int64_t version;
@@ -94,6 +96,12 @@ bool db_migrate(const char *url, const struct db_patience *patience, struct erro
 {
     struct db *db = db_open(url, "migration");
     bool migrated = wait_for_database(db, patience, error) && migrate(db, error);
+    /* Instances that are still running may lock the same tables in another order. */
+    for (int deadlocks = 1;
+         !migrated && strcmp(db_error(db)->sqlstate, DEADLOCK) == 0 && deadlocks < DEADLOCKS_MAX;
+         deadlocks++) {
+        migrated = migrate(db, error);
+    }
     db_close(db);
     return migrated;
 }

@@ -61,6 +61,18 @@ def test_a_migration_that_fails_leaves_nothing(database, refusal):
     ]
 
 
+def test_a_migration_that_loses_a_deadlock_is_tried_again(start_serve, database):
+    database.query("""
+        CREATE SEQUENCE tries;
+        CREATE FUNCTION lose() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('tries') <= 2 THEN RAISE deadlock_detected; END IF;
+        END $$;
+        CREATE EVENT TRIGGER lose ON ddl_command_end WHEN TAG IN ('CREATE VIEW')
+            EXECUTE FUNCTION lose()""")
+    start_serve()
+    assert database.value("SELECT max(version) FROM lastro.migrations") == VERSIONS[-1]
+
+
 def test_the_owner_of_a_schema_needs_no_other_rights(start_serve, database):
     role = f"owner_{database.name}"
     database.query(f"CREATE ROLE {role} LOGIN; CREATE SCHEMA lastro AUTHORIZATION {role}")

@@ -9,6 +9,9 @@ BEGIN
     END IF;
     -- Advisory locks whose first number is this one, "lstr" in ASCII, are lastro's.
     PERFORM pg_advisory_xact_lock(1819505778, 1);
+    -- Running instances queue behind a lock that a migration holds or waits for.
+    PERFORM set_config('lock_timeout', '30s', true),
+            set_config('idle_in_transaction_session_timeout', '60s', true);
     IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'lastro') THEN
         CREATE SCHEMA lastro;
     END IF;

@@ -99,6 +99,8 @@ export const WORDS = {
   "statement.match": ["Matched a statement", "Conciliou um extrato"],
   "suspense.assign": ["Assigned from suspense", "Atribuiu da transitória"],
   "suspense.return": ["Returned from suspense", "Devolveu da transitória"],
+  "user.reset_password": ["Reset a password", "Redefiniu uma senha"],
+  "user.revoke_sessions": ["Ended a user's sessions", "Encerrou as sessões de um usuário"],
   "wallet.block": ["Blocked a wallet", "Bloqueou uma carteira"],
   "wallet.close": ["Closed a wallet", "Encerrou uma carteira"],
   "wallet.unblock": ["Unblocked a wallet", "Desbloqueou uma carteira"],

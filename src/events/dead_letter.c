@@ -14,8 +14,7 @@ static size_t source_count;
 
 void dead_letters_add(struct dead_letter_batch *batch, const struct dead_letter *letter)
 {
-    /* A detail may quote a peer, or have been cut inside a character: PostgreSQL would refuse it.
-     */
+    /* A detail may quote a peer or be cut inside a character, which PostgreSQL would refuse. */
     char detail[DETAIL_BYTES_MAX];
     size_t size = strnlen(letter->detail, sizeof detail);
     memcpy(detail, letter->detail, size);
@@ -24,15 +23,15 @@ void dead_letters_add(struct dead_letter_batch *batch, const struct dead_letter 
             detail[i] = '?';
         }
     }
-    db_array_add_text(&batch->sources, letter->source);
-    db_array_add_text(&batch->targets, letter->target);
-    db_array_add_text(&batch->event_ids, letter->event_id);
-    db_array_add_text(&batch->event_types, letter->event_type);
-    db_array_add_text(&batch->event_keys, letter->event_key);
-    db_array_add_text(&batch->reasons, letter->reason);
-    db_array_add(&batch->details, detail, size);
-    db_array_add_integer(&batch->attempts, letter->attempts);
-    db_array_add(&batch->payloads, letter->payload_size > 0 ? letter->payload : "",
+    db_array_add_text(&batch->of.sources, letter->source);
+    db_array_add_text(&batch->of.targets, letter->target);
+    db_array_add_text(&batch->of.event_ids, letter->event_id);
+    db_array_add_text(&batch->of.event_types, letter->event_type);
+    db_array_add_text(&batch->of.event_keys, letter->event_key);
+    db_array_add_text(&batch->of.reasons, letter->reason);
+    db_array_add(&batch->of.details, detail, size);
+    db_array_add_integer(&batch->of.attempts, letter->attempts);
+    db_array_add(&batch->of.payloads, letter->payload_size > 0 ? letter->payload : "",
                  letter->payload_size);
 }
 
@@ -80,13 +79,14 @@ void dead_letters_store(struct db_transaction *transaction, struct event_relay *
                         struct dead_letter_batch *batch)
 {
     /* The rows are waited for, so that a commit whose answer is lost can still be reported. */
-    if (batch->sources.count > 0 &&
+    if (batch->of.sources.count > 0 &&
         DB_QUERY(transaction, &batch->stored,
                  "SELECT * FROM lastro.store_dead_letters($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                 DB_TEXTS(&batch->sources), DB_TEXTS(&batch->targets), DB_TEXTS(&batch->event_ids),
-                 DB_TEXTS(&batch->event_types), DB_TEXTS(&batch->event_keys),
-                 DB_TEXTS(&batch->reasons), DB_TEXTS(&batch->details),
-                 DB_INTEGERS(&batch->attempts), DB_BYTE_STRINGS(&batch->payloads))) {
+                 DB_TEXTS(&batch->of.sources), DB_TEXTS(&batch->of.targets),
+                 DB_TEXTS(&batch->of.event_ids), DB_TEXTS(&batch->of.event_types),
+                 DB_TEXTS(&batch->of.event_keys), DB_TEXTS(&batch->of.reasons),
+                 DB_TEXTS(&batch->of.details), DB_INTEGERS(&batch->of.attempts),
+                 DB_BYTE_STRINGS(&batch->of.payloads))) {
         batch->relay = relay;
         db_on_commit(transaction, report, batch);
     }
@@ -99,15 +99,7 @@ const char *dead_letters_id(const struct dead_letter_batch *batch, uint32_t inde
 
 void dead_letters_release(struct dead_letter_batch *batch)
 {
-    db_array_release(&batch->sources);
-    db_array_release(&batch->targets);
-    db_array_release(&batch->event_ids);
-    db_array_release(&batch->event_types);
-    db_array_release(&batch->event_keys);
-    db_array_release(&batch->reasons);
-    db_array_release(&batch->details);
-    db_array_release(&batch->attempts);
-    db_array_release(&batch->payloads);
+    DB_RELEASE_COLUMNS(batch->of);
     *batch = (struct dead_letter_batch){0};
 }
 

@@ -32,8 +32,10 @@ struct dead_letter {
 
 /* A zeroed batch is empty and ready. */
 struct dead_letter_batch {
-    struct db_array sources, targets, event_ids, event_types, event_keys, reasons, details,
-        attempts, payloads;
+    struct {
+        struct db_array sources, targets, event_ids, event_types, event_keys, reasons, details;
+        struct db_array attempts, payloads;
+    } of;
     struct db_rows stored;
     struct event_relay *relay;
 };

@@ -14,7 +14,9 @@ enum { BATCH_MAX = 1024, POLL_MS = 1000, DELAY_MS_MAX = 600000, REPLAY = 6, ATTE
 #define DATABASE_NS (10 * NS_PER_S)
 
 struct outcomes {
-    struct db_array done, failed, delays_ms, held_keys;
+    struct {
+        struct db_array done, failed, delays_ms, held_keys;
+    } of;
     struct dead_letter_batch letters;
 };
 
@@ -26,7 +28,7 @@ static void give_up(struct outcomes *outcomes, const struct publication *publica
     u128_format((u128)event->position, position);
     dead_letters_add_exhausted(&outcomes->letters, JETSTREAM_SINK, position, event,
                                publication->failure, attempts);
-    db_array_add_integer(&outcomes->done, event->position);
+    db_array_add_integer(&outcomes->of.done, event->position);
 }
 
 static void note_failure(const struct jetstream_retry *retry, struct outcomes *outcomes,
@@ -36,15 +38,15 @@ static void note_failure(const struct jetstream_retry *retry, struct outcomes *o
         give_up(outcomes, publication, attempts);
         return;
     }
-    if (outcomes->failed.count == 0) {
+    if (outcomes->of.failed.count == 0) {
         LOG(LOG_WARNING, "publish_failed", LOG_NUMBER("position", publication->event.position),
             LOG_TEXT("type", publication->event.type), LOG_NUMBER("attempts", attempts),
             LOG_TEXT("cause", publication->failure));
     }
-    db_array_add_integer(&outcomes->failed, publication->event.position);
+    db_array_add_integer(&outcomes->of.failed, publication->event.position);
     uint64_t delay_ms =
         backoff_delay_ms(retry->settings->nats_publish_retry_ms, DELAY_MS_MAX, attempts);
-    db_array_add_integer(&outcomes->delays_ms, (int64_t)delay_ms);
+    db_array_add_integer(&outcomes->of.delays_ms, (int64_t)delay_ms);
 }
 
 static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t fence,
@@ -56,24 +58,21 @@ static bool settle(const struct jetstream_retry *retry, struct db *db, int64_t f
     lease_check(transaction, &(struct lease){.name = JETSTREAM_SINK, .fence = fence});
     for (uint32_t i = 0; i < rows->count; i++) {
         if (publication_is_done(&publications[i])) {
-            db_array_add_integer(&outcomes.done, publications[i].event.position);
+            db_array_add_integer(&outcomes.of.done, publications[i].event.position);
         } else if (publications[i].state == PUBLICATION_FAILED) {
             note_failure(retry, &outcomes, &publications[i], db_integer(rows, i, ATTEMPTS) + 1);
         } else if (publications[i].state == PUBLICATION_HELD) {
-            db_array_add_text(&outcomes.held_keys, publications[i].event.key);
+            db_array_add_text(&outcomes.of.held_keys, publications[i].event.key);
         }
     }
     DB_QUEUE(transaction, NULL, "SELECT lastro.jetstream_settle($1, $2, $3)",
-             DB_INTEGERS(&outcomes.done), DB_INTEGERS(&outcomes.failed),
-             DB_INTEGERS(&outcomes.delays_ms));
-    if (outcomes.held_keys.count > 0) {
-        DB_QUEUE(transaction, NULL, sql_events_jetstream_put_off, DB_TEXTS(&outcomes.held_keys),
+             DB_INTEGERS(&outcomes.of.done), DB_INTEGERS(&outcomes.of.failed),
+             DB_INTEGERS(&outcomes.of.delays_ms));
+    if (outcomes.of.held_keys.count > 0) {
+        DB_QUEUE(transaction, NULL, sql_events_jetstream_put_off, DB_TEXTS(&outcomes.of.held_keys),
                  DB_INTEGER(SCREEN_WAIT_MS));
     }
-    db_array_release(&outcomes.held_keys);
-    db_array_release(&outcomes.done);
-    db_array_release(&outcomes.failed);
-    db_array_release(&outcomes.delays_ms);
+    DB_RELEASE_COLUMNS(outcomes.of);
     dead_letters_store(transaction, retry->relay, &outcomes.letters);
     bool settled = db_commit(transaction);
     dead_letters_release(&outcomes.letters);

@@ -48,7 +48,7 @@ json_t *review_list(struct db *db, const struct review_filter *filter)
 
 static enum review_end find(struct db *db, const struct review *review, struct db_rows *found)
 {
-    if (!DB_READ(db, found, sql_events_dead_letters_find, DB_UUID(review->id))) {
+    if (!DB_READ(db, found, sql_events_dead_letters_find, DB_ID(review->id))) {
         return REVIEW_DATABASE_FAILED;
     }
     return found->count > 0 ? REVIEW_DONE : REVIEW_NOT_FOUND;
@@ -79,8 +79,7 @@ enum review_end review_show(struct db *db, struct review *review)
 }
 
 /* Marks the letter, which locks it, and in that transaction has a sink requeue it. A letter
- * that its source has just applied is marked even if it was discarded meanwhile.
- */
+ * that its source has just applied is marked even if it was discarded meanwhile. */
 static enum review_end close_letter(struct db *db, struct review *review, const char *state,
                                     const struct dead_letter_source *source,
                                     const struct dead_letter *letter)
@@ -88,7 +87,7 @@ static enum review_end close_letter(struct db *db, struct review *review, const 
     bool was_applied = source != NULL && source->apply != NULL;
     struct db_transaction *transaction = db_begin(db);
     struct db_rows closed;
-    bool marked = DB_QUERY(transaction, &closed, sql_events_dead_letters_close, DB_UUID(review->id),
+    bool marked = DB_QUERY(transaction, &closed, sql_events_dead_letters_close, DB_ID(review->id),
                            DB_TEXT(state), DB_TEXT(review->by), DB_TEXT(review->note),
                            DB_BOOLEAN(was_applied)) &&
                   closed.count > 0;
@@ -105,7 +104,7 @@ static enum review_end close_letter(struct db *db, struct review *review, const 
     }
     char id[UUID_TEXT_BYTES];
     char labels[32];
-    uuid_to_text(review->id, id);
+    id_to_text(review->id, id);
     snprintf(labels, sizeof labels, "state=\"%s\"", state);
     LOG(LOG_INFO, "dead_letter_closed", LOG_TEXT("id", id), LOG_TEXT("state", state),
         LOG_TEXT("by", review->by));

@@ -25,7 +25,7 @@ struct review_filter {
 
 /* The caller sets the first three. */
 struct review {
-    uint8_t id[UUID_BYTES];
+    u128 id;
     const char *by;
     const char *note; /* Or NULL. */
     json_t *letter;   /* After REVIEW_DONE, the letter as it now is. The caller's to release. */

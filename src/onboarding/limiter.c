@@ -59,28 +59,27 @@ static void take_standing(struct admission *admission, const struct db_rows *row
 static bool make_plans(const struct limiter *limiter, struct db_transaction *transaction,
                        struct db_job **jobs, uint32_t count)
 {
-    struct db_array places = {0}, accounts = {0}, hosts = {0}, events = {0};
+    struct {
+        struct db_array places, accounts, hosts, events;
+    } of = {0};
     for (uint32_t i = 0; i < count; i++) {
         const struct applicant *applicant = &admission_of(jobs[i])->applicant;
         if (admission_of(jobs[i])->plan.count == 0) {
             char host[HOST_TEXT_BYTES];
             host_format(applicant->host, host);
-            db_array_add_integer(&places, i);
-            db_array_add_text(&accounts,
+            db_array_add_integer(&of.places, i);
+            db_array_add_text(&of.accounts,
                               applicant->action == ACTION_LOGIN ? applicant->account : "");
-            db_array_add_text(&hosts, host);
-            db_array_add(&events, &applicant->pass.subject, UUID_BYTES);
+            db_array_add_text(&of.hosts, host);
+            db_array_add(&of.events, &applicant->pass.subject, UUID_BYTES);
         }
     }
     struct db_rows rows = {0};
-    bool read = places.count == 0 ||
+    bool read = of.places.count == 0 ||
                 DB_QUERY(transaction, &rows, "SELECT * FROM lastro.standings($1, $2, $3, $4, $5)",
-                         DB_INTEGERS(&places), DB_TEXTS(&accounts), DB_TEXTS(&hosts),
-                         DB_UUIDS(&events), DB_INTEGER(VENUES_MAX));
-    db_array_release(&places);
-    db_array_release(&accounts);
-    db_array_release(&hosts);
-    db_array_release(&events);
+                         DB_INTEGERS(&of.places), DB_TEXTS(&of.accounts), DB_TEXTS(&of.hosts),
+                         DB_UUIDS(&of.events), DB_INTEGER(VENUES_MAX));
+    DB_RELEASE_COLUMNS(of);
     for (uint32_t row = 0; read && row < rows.count; row++) {
         take_standing(admission_of(jobs[db_integer(&rows, row, 0)]), &rows, row);
     }
@@ -155,21 +154,22 @@ static bool load_cells(struct db_transaction *transaction, const struct cells *c
 static void store_cells(struct db_transaction *transaction, const struct cells *cells,
                         uint64_t now_ns)
 {
-    struct db_array keys = {0}, fulls = {0}, expiries = {0};
+    struct {
+        struct db_array keys, fulls, expiries;
+    } of = {0};
     for (const struct cell *cell = cells->items; cell < cells->items + cells->count; cell++) {
         if (cell->changed) {
-            db_array_add(&keys, &cell->key, UUID_BYTES);
-            db_array_add_integer(&fulls, (int64_t)cell->full_ns);
-            db_array_add_integer(&expiries, (int64_t)cell->expires_ns);
+            db_array_add(&of.keys, &cell->key, UUID_BYTES);
+            db_array_add_integer(&of.fulls, (int64_t)cell->full_ns);
+            db_array_add_integer(&of.expiries, (int64_t)cell->expires_ns);
         }
     }
-    if (keys.count > 0) {
-        DB_QUEUE(transaction, NULL, "SELECT lastro.budgets_store($1, $2, $3, $4)", DB_UUIDS(&keys),
-                 DB_INTEGERS(&fulls), DB_INTEGERS(&expiries), DB_INTEGER(now_ns));
+    if (of.keys.count > 0) {
+        DB_QUEUE(transaction, NULL, "SELECT lastro.budgets_store($1, $2, $3, $4)",
+                 DB_UUIDS(&of.keys), DB_INTEGERS(&of.fulls), DB_INTEGERS(&of.expiries),
+                 DB_INTEGER(now_ns));
     }
-    db_array_release(&keys);
-    db_array_release(&fulls);
-    db_array_release(&expiries);
+    DB_RELEASE_COLUMNS(of);
 }
 
 static void apply(struct admission *admission, const struct cells *cells, uint64_t now_ns)

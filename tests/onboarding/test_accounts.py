@@ -137,6 +137,13 @@ def test_changing_a_password_needs_the_old_one_and_ends_other_sessions(ana, arri
     assert ana.log_in().status_code == 401
 
 
+def test_what_an_operator_does_to_an_account_is_on_the_record(ana, operator):
+    for verb in "revoke-sessions", "reset-password":
+        assert operator.post(f"/v1/users/{ana.id}/{verb}").status_code == 200
+    actions = operator.get("/v1/actions", params={"subject": ana.id}).json()["actions"]
+    assert [each["action"] for each in actions] == ["user.reset_password", "user.revoke_sessions"]
+
+
 def test_an_operators_reset_ends_the_password_and_its_token_works_once(ana, operator):
     replaced, token = (
         operator.post(f"/v1/users/{ana.id}/reset-password").json()["reset_token"] for _ in range(2)

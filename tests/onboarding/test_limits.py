@@ -55,6 +55,14 @@ def test_a_network_gets_five_sign_ups_a_minute_and_is_told_when_to_return(arrive
     assert arrive().sign_up().status_code == 201
 
 
+def test_asking_whether_an_email_is_taken_spends_a_sign_up(ana, arrive):
+    person = arrive()
+    assert_budget(lambda: person.sign_up(email=ana.email).status_code == 409, 5)
+    device = person.http.post("/devices").json()["device_token"]
+    asked = [person.sign_up(email=ana.email, device_token=device).status_code for _ in range(6)]
+    assert asked == [409] * 5 + [429]
+
+
 @pytest.mark.parametrize(("action", "per_minute"), [("device", 5), ("signup", 5), ("login", 20)])
 def test_rotating_forged_tokens_gains_nothing(operator, action, per_minute):
     address = new_address()
@@ -223,6 +231,12 @@ def test_an_outside_edge_reports_outcomes_and_gets_known_devices(operator):
 def test_a_bad_question_is_told_why(operator, body, cause):
     response = operator.post("/v1/limits/decisions", json=body)
     assert response.status_code == 400 and cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize("route", ["decisions", "outcomes"])
+def test_a_huge_question_is_refused_unparsed(operator, route):
+    response = operator.post(f"/v1/limits/{route}", content=b"[" + b"{}," * 400_000)
+    assert (response.status_code, response.json()["code"]) == (413, "body_too_large")
 
 
 @pytest.mark.threaded

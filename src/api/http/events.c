@@ -1,6 +1,5 @@
 #include "api/http/events.h"
 
-#include <sodium.h>
 #include <sql.h>
 
 #include "base/log.h"
@@ -37,13 +36,6 @@ static void list_letters(struct db *db, struct worker_call *call)
     }
 }
 
-static bool parse_id(const char *text, uint8_t id[static UUID_BYTES])
-{
-    size_t size = 0;
-    return sodium_hex2bin(id, UUID_BYTES, text, strlen(text), "-", &size, NULL) == 0 &&
-           size == UUID_BYTES;
-}
-
 static void review_letter(struct db *db, struct worker_call *call,
                           enum review_end (*action)(struct db *db, struct review *review))
 {
@@ -55,8 +47,8 @@ static void review_letter(struct db *db, struct worker_call *call,
                       "the body may hold only a note, a string of up to %d bytes", NOTE_BYTES_MAX);
         return;
     }
-    switch (parse_id(worker_parameter(call, "id"), review.id) ? action(db, &review)
-                                                              : REVIEW_NOT_FOUND) {
+    switch (id_parse(worker_parameter(call, "id"), &review.id) ? action(db, &review)
+                                                               : REVIEW_NOT_FOUND) {
     case REVIEW_DONE:
         worker_answer(call, 200, review.letter);
         break;

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <sql.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "events/outbox.h"
@@ -127,7 +128,7 @@ static void answer_change(struct worker_call *call, int http_status, const struc
                           sodium_base64_VARIANT_ORIGINAL);
         json_object_set_new(body, "secret", json_sprintf("whsec_%s", text));
     }
-    LOG(LOG_INFO, event, LOG_TEXT("webhook", json_string_value(json_object_get(body, "id"))),
+    LOG(LOG_INFO, event, LOG_TEXT("webhook", json_text_of(body, "id")),
         LOG_TEXT("by", worker_principal(call)));
     webhooks_refresh(call->route->context);
     worker_answer(call, http_status, body);
@@ -210,25 +211,19 @@ static void show(struct db *db, struct worker_call *call)
 
 static void list_deliveries(struct db *db, struct worker_call *call)
 {
-    const char *event = worker_parameter(call, "event_id");
     const char *outcome = worker_parameter(call, "outcome");
     int64_t limit = PAGE;
     int64_t before = INT64_MAX;
-    uint8_t id[UUID_BYTES];
-    size_t size = 0;
+    u128 event = 0;
     struct db_rows rows;
-    if (event != NULL &&
-        (sodium_hex2bin(id, sizeof id, event, strlen(event), "-", &size, NULL) != 0 ||
-         size != sizeof id)) {
-        worker_refuse(call, 400, "invalid_request", "event_id must be a UUID");
-    } else if (outcome != NULL && strcmp(outcome, "delivered") != 0 &&
-               strcmp(outcome, "failed") != 0) {
+    if (outcome != NULL && strcmp(outcome, "delivered") != 0 && strcmp(outcome, "failed") != 0) {
         worker_refuse(call, 400, "invalid_request", "outcome must be delivered or failed");
-    } else if (worker_number_parameter(call, "limit", 1, PAGE_MAX, &limit) &&
+    } else if (worker_id_parameter(call, "event_id", &event) &&
+               worker_number_parameter(call, "limit", 1, PAGE_MAX, &limit) &&
                worker_number_parameter(call, "before", 1, INT64_MAX, &before) &&
                DB_READ(db, &rows, sql_events_webhook_attempts,
-                       DB_TEXT(worker_parameter(call, "id")), DB_INTEGER(before),
-                       DB_UUID(event != NULL ? id : NULL), DB_TEXT(outcome), DB_INTEGER(limit))) {
+                       DB_TEXT(worker_parameter(call, "id")), DB_INTEGER(before), DB_ID(event),
+                       DB_TEXT(outcome), DB_INTEGER(limit))) {
         answer(call, &rows);
     }
 }

@@ -8,8 +8,7 @@
 #include "net/parameters.h"
 #include "net/refusal.h"
 
-/* It is parsed on the loop thread, and waits in a queue at up to 80 times its size. */
-enum { BODY_BYTES_MAX = 1024 * 1024, SIGNED_BYTES_MAX = 16 * 1024, GUARDED_BYTES_MAX = 4096 };
+enum { SIGNED_BODY_KIB_MAX = 16 };
 
 struct worker_routes {
     struct router *router;
@@ -110,6 +109,13 @@ bool worker_number_parameter(struct worker_call *call, const char *name, int64_t
     }
     *value = (int64_t)number;
     return true;
+}
+
+bool worker_id_parameter(struct worker_call *call, const char *name, u128 *id)
+{
+    const char *text = worker_parameter(call, name);
+    return text == NULL || (id_parse(text, id) && *id != 0) ||
+           worker_refuse(call, 400, "invalid_request", "%s must be a UUID", name);
 }
 
 void worker_answer_bytes(struct worker_call *call, int http_status, const char *content_type,
@@ -225,10 +231,20 @@ static void abandon(struct exchange *exchange)
     }
 }
 
-json_t *worker_read_body(const struct exchange *exchange, struct error *error)
+json_t *worker_read_body(struct exchange *exchange, size_t kib_max)
 {
     const char *text = (const char *)exchange->body;
     size_t size = exchange->body_size;
+    struct error error;
+    struct problem problem = {400, GRPC_INVALID_ARGUMENT, "invalid_request", error.message,
+                              .not_sent = true};
+    if (size > kib_max * 1024) {
+        problem.http_status = 413;
+        problem.code = "body_too_large";
+        error_set(&error, "the body passes the limit of %zu KiB", kib_max);
+        exchange_fail(exchange, &problem);
+        return NULL;
+    }
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t fault = {0};
     json_t *body = size == 0 ? json_object()
@@ -237,37 +253,25 @@ json_t *worker_read_body(const struct exchange *exchange, struct error *error)
         return body;
     }
     if (body == NULL) {
-        error_set(error, "the body is not JSON: %s, at byte %d", fault.text, fault.position);
+        error_set(&error, "the body is not JSON: %s, at byte %d", fault.text, fault.position);
     } else {
-        error_set(error, "the body must be a JSON object");
+        error_set(&error, "the body must be a JSON object");
     }
     json_decref(body);
+    exchange_fail(exchange, &problem);
     return NULL;
 }
 
-static bool read_request(const struct exchange *exchange, struct worker_call *call)
+static bool read_head(const struct exchange *exchange, struct worker_call *call)
 {
     struct error error;
-    call->parameters = exchange_parameters(exchange, call->route->query, &error);
-    if (call->parameters == NULL) {
-        return worker_refuse(call, 400, "invalid_request", "%s", error.message);
-    }
-    const struct entry *entry = exchange->route->context;
-    if (entry->routes->admit != NULL && exchange->body_size > GUARDED_BYTES_MAX) {
-        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 4 KiB");
-    }
-    if (exchange->body_size > BODY_BYTES_MAX) {
-        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 1 MiB");
-    }
-    if (call->route->is_signed && exchange->body_size > SIGNED_BYTES_MAX) {
-        return worker_refuse(call, 413, "body_too_large", "the body passes the limit of 16 KiB");
-    }
     if (call->route->is_signed) {
         webhook_proof_init(&call->proof, exchange->webhook_id, exchange->webhook_timestamp,
                            exchange->webhook_signature, exchange->body, exchange->body_size);
     }
-    call->body = worker_read_body(exchange, &error);
-    return call->body != NULL || worker_refuse(call, 400, "invalid_request", "%s", error.message);
+    call->parameters = exchange_parameters(exchange, call->route->query, &error);
+    return call->parameters != NULL ||
+           worker_refuse(call, 400, "invalid_request", "%s", error.message);
 }
 
 static void submit(struct exchange *exchange)
@@ -276,18 +280,25 @@ static void submit(struct exchange *exchange)
     if (entry->routes->admit != NULL && !entry->routes->admit(exchange, entry->route.context)) {
         return;
     }
+    json_t *body = worker_read_body(exchange, entry->routes->admit != NULL ? PUBLIC_BODY_KIB_MAX
+                                              : entry->route.is_signed     ? SIGNED_BODY_KIB_MAX
+                                                                           : WORKER_BODY_KIB_MAX);
+    if (body == NULL) {
+        return;
+    }
     struct job *job = memory_allocate(sizeof *job);
     uint64_t deadline_ns = worker_deadline_ns(exchange, entry->route.deadline_ms * NS_PER_MS);
     const char *key = exchange->idempotency_key;
     *job = (struct job){
         .queued = {.deadline_ns = deadline_ns, .done = finish},
         .call = {.route = &entry->route,
+                 .body = body,
                  .principal = json_string(exchange->principal),
                  .idempotency_key = key != NULL ? memory_copy_text(key) : NULL,
                  .deadline_ns = deadline_ns},
         .exchange = exchange,
     };
-    if (read_request(exchange, &job->call) && db_queue_submit(entry->queue, &job->queued)) {
+    if (read_head(exchange, &job->call) && db_queue_submit(entry->queue, &job->queued)) {
         exchange->handler_state = job;
         exchange->abandoned = abandon;
     } else {

@@ -20,6 +20,9 @@
 
 enum { WORKER_BATCH_MAX = 1024 };
 
+/* A body is parsed on the loop thread, and then takes up to 80 times its size. */
+enum { WORKER_BODY_KIB_MAX = 1024, PUBLIC_BODY_KIB_MAX = 4 };
+
 struct worker_routes;
 
 struct worker_call {
@@ -81,6 +84,9 @@ const char *worker_parameter(const struct worker_call *call, const char *name);
 bool worker_number_parameter(struct worker_call *call, const char *name, int64_t least,
                              int64_t most, int64_t *value);
 
+/* Likewise for a UUID. */
+bool worker_id_parameter(struct worker_call *call, const char *name, u128 *id);
+
 /* The name of the caller's token, in UTF-8. */
 const char *worker_principal(const struct worker_call *call);
 
@@ -113,5 +119,6 @@ struct problem worker_problem_of_database(const struct db_error *error);
 /* Takes from a failure of the server's own all that a stranger should not read. */
 void worker_conceal(struct problem *problem);
 
-/* The body as a new JSON object. NULL, with `error` set, if it is not one. */
-json_t *worker_read_body(const struct exchange *exchange, struct error *error);
+/* The body as a new JSON object. If it is not one, or is too large, the exchange ends and this is
+ * NULL. */
+json_t *worker_read_body(struct exchange *exchange, size_t kib_max);

@@ -74,7 +74,7 @@ static void finish(struct webhook_endpoint *endpoint, struct webhook_delivery *d
     struct webhook_line *line = delivery->line;
     bool has_rows = line->has_rows;
     if (!list_is_linked(&delivery->unstored)) {
-        db_array_add_integer(&endpoint->journal.done, delivery->event.position);
+        db_array_add_integer(&endpoint->journal.waiting.done, delivery->event.position);
     }
     if (webhook_queue_remove(delivery)) {
         line->is_retry = false;

@@ -3,20 +3,19 @@
 #include <sql.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 
 void webhook_journal_add_waiting(struct webhook_journal *journal, const struct event *event)
 {
-    db_array_add_integer(&journal->added, event->position);
-    db_array_add_text(&journal->added_keys, event->key);
+    db_array_add_integer(&journal->waiting.added, event->position);
+    db_array_add_text(&journal->waiting.added_keys, event->key);
 }
 
 void webhook_journal_add_retry(struct webhook_journal *journal, const struct event *event,
                                int64_t attempts, uint64_t delay_ms)
 {
-    db_array_add_integer(&journal->failed, event->position);
-    db_array_add_integer(&journal->failed_attempts, attempts);
-    db_array_add_integer(&journal->failed_delays_ms, (int64_t)delay_ms);
+    db_array_add_integer(&journal->waiting.failed, event->position);
+    db_array_add_integer(&journal->waiting.failed_attempts, attempts);
+    db_array_add_integer(&journal->waiting.failed_delays_ms, (int64_t)delay_ms);
 }
 
 void webhook_journal_add_attempt(struct webhook_journal *journal, const struct event *event,
@@ -34,7 +33,8 @@ void webhook_journal_add_attempt(struct webhook_journal *journal, const struct e
 
 bool webhook_journal_changes_waiting(const struct webhook_journal *journal)
 {
-    return journal->added.count > 0 || journal->done.count > 0 || journal->failed.count > 0;
+    return journal->waiting.added.count > 0 || journal->waiting.done.count > 0 ||
+           journal->waiting.failed.count > 0;
 }
 
 void webhook_journal_write(struct webhook_journal *journal, struct db_transaction *transaction,
@@ -48,9 +48,11 @@ void webhook_journal_write(struct webhook_journal *journal, struct db_transactio
         DB_QUEUE(transaction, NULL,
                  "SELECT lastro.webhook_settle(number, $2, $3, $4, $5, $6, $7) "
                  "FROM lastro.webhooks WHERE number = $1 AND state <> 'deleted'",
-                 DB_INTEGER(webhook), DB_INTEGERS(&journal->added), DB_TEXTS(&journal->added_keys),
-                 DB_INTEGERS(&journal->done), DB_INTEGERS(&journal->failed),
-                 DB_INTEGERS(&journal->failed_attempts), DB_INTEGERS(&journal->failed_delays_ms));
+                 DB_INTEGER(webhook), DB_INTEGERS(&journal->waiting.added),
+                 DB_TEXTS(&journal->waiting.added_keys), DB_INTEGERS(&journal->waiting.done),
+                 DB_INTEGERS(&journal->waiting.failed),
+                 DB_INTEGERS(&journal->waiting.failed_attempts),
+                 DB_INTEGERS(&journal->waiting.failed_delays_ms));
     }
     if (journal->log.positions.count > 0) {
         DB_QUEUE(transaction, NULL, sql_events_webhook_log, DB_INTEGER(webhook),
@@ -63,16 +65,8 @@ void webhook_journal_write(struct webhook_journal *journal, struct db_transactio
 
 void webhook_journal_release(struct webhook_journal *journal)
 {
-    struct db_array *const arrays[] = {
-        &journal->added,         &journal->added_keys,       &journal->done,
-        &journal->failed,        &journal->failed_attempts,  &journal->failed_delays_ms,
-        &journal->log.positions, &journal->log.ended_ms,     &journal->log.ids,
-        &journal->log.attempts,  &journal->log.durations_ms, &journal->log.statuses,
-        &journal->log.types,     &journal->log.errors,
-    };
-    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
-        db_array_release(arrays[i]);
-    }
+    DB_RELEASE_COLUMNS(journal->waiting);
+    DB_RELEASE_COLUMNS(journal->log);
     dead_letters_release(&journal->letters);
     *journal = (struct webhook_journal){0};
 }

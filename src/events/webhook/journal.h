@@ -1,5 +1,4 @@
-/* What has happened to one endpoint's deliveries since its last save, to be written as one batch.
- */
+/* What has happened to one endpoint's deliveries since its last save, written as one batch. */
 #pragma once
 
 #include "events/dead_letter.h"
@@ -9,9 +8,11 @@
 
 /* A zeroed journal is empty and ready. */
 struct webhook_journal {
-    struct db_array added, added_keys; /* Positions that get a waiting row, */
-    struct db_array done;              /* that lose it, */
-    struct db_array failed, failed_attempts, failed_delays_ms; /* and that are tried again. */
+    struct {
+        struct db_array added, added_keys; /* Positions that get a waiting row, */
+        struct db_array done;              /* that lose it, */
+        struct db_array failed, failed_attempts, failed_delays_ms; /* and that are tried again. */
+    } waiting;
     struct {
         struct db_array positions, ended_ms, ids, attempts, durations_ms, statuses, types, errors;
     } log;

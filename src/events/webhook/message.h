@@ -1,5 +1,4 @@
-/* The bytes of a webhook, signed to the Standard Webhooks scheme, and those of its answer. No I/O.
- */
+/* The bytes of a webhook, signed to the Standard Webhooks scheme, and of its answer. No I/O. */
 #pragma once
 
 #include <llhttp.h>

@@ -21,12 +21,6 @@ void webhook_queue_init(struct webhook_queue *queue)
     list_init(&queue->unstored);
 }
 
-struct webhook_line *webhook_queue_find(const struct webhook_queue *queue, const char *key)
-{
-    struct webhook_line **found = tfind(&key, &queue->index, compare_keys);
-    return found != NULL ? *found : NULL;
-}
-
 static struct webhook_line *add_line(struct webhook_queue *queue, const char *key, bool is_retry)
 {
     size_t size = strlen(key) + 1;
@@ -43,8 +37,8 @@ static struct webhook_line *add_line(struct webhook_queue *queue, const char *ke
 void webhook_queue_add(struct webhook_queue *queue, const struct event *event, int64_t attempts,
                        bool stored)
 {
-    struct webhook_line *line = webhook_queue_find(queue, event->key);
-    line = line != NULL ? line : add_line(queue, event->key, attempts > 0);
+    struct webhook_line **found = tfind(&event->key, &queue->index, compare_keys);
+    struct webhook_line *line = found != NULL ? *found : add_line(queue, event->key, attempts > 0);
     size_t type_size = strlen(event->type) + 1;
     struct webhook_delivery *delivery =
         memory_allocate(sizeof *delivery + UUID_BYTES + type_size + event->payload_size + 1);

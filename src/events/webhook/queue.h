@@ -38,9 +38,6 @@ struct webhook_queue {
 
 void webhook_queue_init(struct webhook_queue *queue);
 
-/* NULL if the key has no delivery in memory. */
-struct webhook_line *webhook_queue_find(const struct webhook_queue *queue, const char *key);
-
 /* Copies the event to the end of its key's line. A new line waits for its turn. */
 void webhook_queue_add(struct webhook_queue *queue, const struct event *event, int64_t attempts,
                        bool stored);

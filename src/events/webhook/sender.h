@@ -43,8 +43,7 @@ struct webhook_sender *webhook_sender_create(const struct settings *settings,
 /* Every destination must have been closed. */
 void webhook_sender_destroy(struct webhook_sender *sender);
 
-/* Copies the event. `done` runs in a later
- * webhook_sender_run(), unless the transfer is cancelled. */
+/* Copies the event. `done` runs in a later webhook_sender_run(), unless it is cancelled. */
 struct webhook_transfer *webhook_sender_post(struct webhook_sender *sender,
                                              struct webhook_destination *destination,
                                              const struct event *event, webhook_done *done,

@@ -55,7 +55,7 @@ static void add_wallet(struct columns *of, struct mirror_call *call)
 
 static bool is_about_a_wallet(const struct mirror_call *call)
 {
-    const char *type = json_string_value(json_object_get(call->event, "event"));
+    const char *type = json_text_of(call->event, "event");
     return type != NULL && strncmp(type, "wallet.", sizeof "wallet." - 1) == 0 &&
            json_object_get(call->event, "holder") != NULL;
 }

@@ -132,8 +132,11 @@ static void handle(struct exchange *exchange)
     struct error error;
     struct members fields = {0};
     struct applicant applicant = {0};
-    json_t *body = worker_read_body(exchange, &error);
-    bool read = body != NULL && unpack(body, variant, &fields, &error);
+    json_t *body = worker_read_body(exchange, WORKER_BODY_KIB_MAX);
+    if (body == NULL) {
+        return;
+    }
+    bool read = unpack(body, variant, &fields, &error);
     if (read && variant == DECISION && strcmp(fields.action, "call") == 0 &&
         fields.principal != NULL) {
         struct verdict verdict = limiter_count_call(api->limiter, fields.principal);

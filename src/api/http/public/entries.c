@@ -8,8 +8,7 @@
 #include "base/memory.h"
 #include "net/edge.h"
 
-/* Strangers' bodies are parsed on the loop thread, before any limit. */
-enum { BODY_BYTES_MAX = 4096, PASSWORD_CHARACTERS_MIN = 10 };
+enum { PASSWORD_CHARACTERS_MIN = 10 };
 
 enum form { FORM_DEVICE, FORM_SIGNUP, FORM_LOGIN, FORM_CHANGE, FORM_RESET };
 
@@ -145,15 +144,13 @@ static bool read_visit(struct exchange *exchange, struct visit *visit)
     const struct public_api *api = exchange->route->context;
     const struct seal_secret *secret = limiter_secret(api->limiter);
     struct applicant *applicant = &visit->entry.admission.applicant;
-    if (exchange->body_size > BODY_BYTES_MAX) {
-        return answer_problem(exchange, 413, "body_too_large",
-                              "the body passes the limit of 4 KiB");
+    json_t *body = worker_read_body(exchange, PUBLIC_BODY_KIB_MAX);
+    if (body == NULL) {
+        return false;
     }
     struct error error;
     struct members fields = {0};
-    json_t *body = worker_read_body(exchange, &error);
-    bool read = body != NULL &&
-                unpack(body, (enum form)exchange->route->variant, &fields, &error) &&
+    bool read = unpack(body, (enum form)exchange->route->variant, &fields, &error) &&
                 read_fields(&fields, &visit->entry, &error) &&
                 (fields.name == NULL || read_holder(body, &visit->entry, &error));
     if (!read) {

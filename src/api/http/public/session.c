@@ -78,7 +78,8 @@ void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
     }
 }
 
-bool session_find(struct db *db, struct worker_call *call, struct person *person)
+/* False if the call has been refused. */
+static bool session_find(struct db *db, struct worker_call *call, struct person *person)
 {
     session_find_all(db, &call, 1, person);
     return person->id != 0;

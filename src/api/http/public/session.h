@@ -18,6 +18,3 @@ bool session_admit(struct exchange *exchange, void *context);
 /* Fills in a person for each call and counts it against their budget, or refuses it. */
 void session_find_all(struct db *db, struct worker_call **calls, uint32_t count,
                       struct person *people);
-
-/* False if the call has been refused. */
-bool session_find(struct db *db, struct worker_call *call, struct person *person);

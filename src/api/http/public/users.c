@@ -1,6 +1,7 @@
 /* The operator's view of those who signed themselves up. */
 #include <sql.h>
 
+#include "api/http/money/routes.h"
 #include "api/http/public/answers.h"
 #include "api/http/public/public.h"
 #include "base/log.h"
@@ -13,18 +14,6 @@ static bool refuse_missing(struct worker_call *call)
     return worker_refuse(call, 404, "user_not_found", "no user has this id");
 }
 
-static bool read_id(struct worker_call *call, u128 *id)
-{
-    return id_parse(worker_parameter(call, "id"), id) || refuse_missing(call);
-}
-
-static bool read_id_filter(struct worker_call *call, const char *name, u128 *id)
-{
-    const char *text = worker_parameter(call, name);
-    return text == NULL || (id_parse(text, id) && *id != 0) ||
-           worker_refuse(call, 400, "invalid_request", "%s must be a UUID", name);
-}
-
 static void list(struct db *db, struct worker_call *call)
 {
     const char *email = worker_parameter(call, "email");
@@ -35,8 +24,8 @@ static void list(struct db *db, struct worker_call *call)
     if (email != NULL && !policy_read_account(email, account)) {
         worker_refuse(call, 400, "invalid_request", "email must have 1 to 254 bytes");
     } else if (worker_number_parameter(call, "limit", 1, PAGE_MAX, &limit) &&
-               read_id_filter(call, "wallet_id", &wallet) &&
-               read_id_filter(call, "after", &after) &&
+               worker_id_parameter(call, "wallet_id", &wallet) &&
+               worker_id_parameter(call, "after", &after) &&
                DB_READ(db, &rows, sql_onboarding_users_list,
                        DB_TEXT(email != NULL ? account : NULL), DB_ID(wallet), DB_ID(after),
                        DB_INTEGER(limit))) {
@@ -46,11 +35,9 @@ static void list(struct db *db, struct worker_call *call)
 
 static void show(struct db *db, struct worker_call *call)
 {
-    u128 id;
     struct db_rows rows;
-    if (!read_id(call, &id) ||
-        !DB_READ(db, &rows, "SELECT lastro.user_json(u) FROM lastro.users u WHERE id = $1",
-                 DB_ID(id))) {
+    if (!DB_READ(db, &rows, "SELECT lastro.user_json(u) FROM lastro.users u WHERE id = $1",
+                 DB_ID(money_path_id(call)))) {
         return;
     }
     if (rows.count == 0) {
@@ -61,13 +48,16 @@ static void show(struct db *db, struct worker_call *call)
 }
 
 /* Starts a new epoch, and with `reset` also ends the password. False if it has not happened. */
-static bool end_epoch(struct db *db, struct worker_call *call, u128 id, const struct digest *reset)
+static bool end_epoch(struct db *db, struct worker_call *call, const struct digest *reset)
 {
+    const struct public_api *api = call->route->context;
     struct db_rows rows;
     if (json_object_size(call->body) > 0) {
         return worker_refuse(call, 400, "invalid_request", "this call takes no body");
     }
-    if (!DB_WRITE(db, &rows, sql_onboarding_users_revoke, DB_ID(id), DB_UUID(reset))) {
+    if (!DB_WRITE(db, &rows, sql_onboarding_users_revoke, DB_ID(money_path_id(call)),
+                  DB_UUID(reset), DB_TIME(money_now_ns(api->money)),
+                  DB_TEXT(worker_principal(call)))) {
         return false;
     }
     if (rows.count == 0) {
@@ -80,8 +70,7 @@ static bool end_epoch(struct db *db, struct worker_call *call, u128 id, const st
 
 static void revoke_sessions(struct db *db, struct worker_call *call)
 {
-    u128 id;
-    if (read_id(call, &id) && end_epoch(db, call, id, NULL)) {
+    if (end_epoch(db, call, NULL)) {
         worker_answer(call, 200, json_pack("{s:b}", "logged_out", true));
     }
 }
@@ -92,10 +81,9 @@ static void reset_password(struct db *db, struct worker_call *call)
     const struct seal_secret *secret = limiter_secret(api->limiter);
     struct claims claims = seal_new_claims(RESET_LIFETIME_S);
     struct digest reset = seal_record_id(secret, &claims);
-    u128 id;
-    if (read_id(call, &id) && end_epoch(db, call, id, &reset)) {
+    if (end_epoch(db, call, &reset)) {
         char token[SEAL_TEXT_BYTES];
-        db_value_of_id(id, claims.subject.bytes);
+        db_value_of_id(money_path_id(call), claims.subject.bytes);
         seal_write(secret, SEAL_RESET, &claims, token);
         worker_answer(call, 200,
                       json_pack("{s:s, s:o}", "reset_token", token, "expires_at",
@@ -108,7 +96,7 @@ void public_add_users(struct public_api *api)
     const struct worker_route all[] = {
         {"GET", "/v1/users", SCOPE_ADMIN, list, .query = "email wallet_id after limit"},
         {"GET", "/v1/users/{id}", SCOPE_ADMIN, .handle = show},
-        {"POST", "/v1/users/{id}/revoke-sessions", SCOPE_ADMIN, .handle = revoke_sessions},
+        {"POST", "/v1/users/{id}/revoke-sessions", SCOPE_ADMIN, revoke_sessions, .context = api},
         {"POST", "/v1/users/{id}/reset-password", SCOPE_ADMIN, reset_password, .context = api},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++) {

@@ -1,8 +1,10 @@
 /* Events that raise the budgets of a venue's networks and of those who hold passes. */
 #include <sql.h>
 
+#include "api/http/money/routes.h"
 #include "api/http/public/public.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "net/networks.h"
@@ -43,11 +45,6 @@ static bool refuse_missing(struct worker_call *call)
     return worker_refuse(call, 404, "venue_event_not_found", "no venue event has this id");
 }
 
-static bool read_id(struct worker_call *call, u128 *id)
-{
-    return id_parse(worker_parameter(call, "id"), id) || refuse_missing(call);
-}
-
 /* `change` is for the log, or NULL. */
 static void answer(struct worker_call *call, int http_status, const struct db_rows *rows,
                    const char *change)
@@ -58,7 +55,7 @@ static void answer(struct worker_call *call, int http_status, const struct db_ro
     }
     json_t *body = json_loads(db_text(rows, 0, 0), 0, NULL);
     if (change != NULL) {
-        LOG(LOG_INFO, change, LOG_TEXT("id", json_string_value(json_object_get(body, "id"))),
+        LOG(LOG_INFO, change, LOG_TEXT("id", json_text_of(body, "id")),
             LOG_TEXT("by", worker_principal(call)));
     }
     worker_answer(call, http_status, body);
@@ -114,21 +111,18 @@ static void list(struct db *db, struct worker_call *call)
 
 static void show(struct db *db, struct worker_call *call)
 {
-    u128 id;
     struct db_rows rows;
-    if (read_id(call, &id) &&
-        DB_READ(db, &rows,
+    if (DB_READ(db, &rows,
                 "SELECT lastro.venue_event_json(e) FROM lastro.venue_events e WHERE id = $1",
-                DB_ID(id))) {
+                DB_ID(money_path_id(call)))) {
         answer(call, 200, &rows, NULL);
     }
 }
 
 static void cancel(struct db *db, struct worker_call *call)
 {
-    u128 id;
     struct db_rows rows;
-    if (read_id(call, &id) && DB_WRITE(db, &rows, sql_onboarding_venue_events_cancel, DB_ID(id))) {
+    if (DB_WRITE(db, &rows, sql_onboarding_venue_events_cancel, DB_ID(money_path_id(call)))) {
         answer(call, 200, &rows, "venue_event_cancelled");
     }
 }
@@ -149,10 +143,9 @@ static void write_passes(struct worker_call *call, struct claims *pass, int64_t 
 
 static void issue_passes(struct db *db, struct worker_call *call)
 {
-    u128 id;
+    u128 id = money_path_id(call);
     struct db_rows rows;
-    if (!read_id(call, &id) ||
-        !DB_READ(db, &rows, "SELECT size, ends_at FROM lastro.venue_events WHERE id = $1",
+    if (!DB_READ(db, &rows, "SELECT size, ends_at FROM lastro.venue_events WHERE id = $1",
                  DB_ID(id))) {
         return;
     }

@@ -1,7 +1,6 @@
 #include "base/settings.h"
 
 #include <errno.h>
-#include <ini.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stddef.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/assert.h"
+#include "base/ini_syntax.h"
 #include "base/memory.h"
 #include "base/spelling.h"
 
@@ -41,7 +41,6 @@ struct row {
 static const struct row rows[] = {SETTINGS_TABLE(TEXT_ROW, NUMBER_ROW, ID_ROW, SWITCH_ROW)};
 
 enum {
-    LINE_BYTES_MAX = 4096,
     NAME_BYTES = SPELLING_LENGTH_MAX + 1,
     /* The environment is full of other programs' names, so only a close likeness counts. */
     VARIABLE_LETTERS_PER_SLIP = 5,
@@ -218,10 +217,7 @@ static const char *keep_value(struct settings *settings, const char *value)
         value++;
         length -= 2;
     }
-    char *copy = arena_allocate(&settings->arena, length + 1);
-    memcpy(copy, value, length);
-    copy[length] = '\0';
-    return copy;
+    return arena_copy_text(&settings->arena, value, length);
 }
 
 /* What stands before a line's first = or : may be a secret, so only a likely name is quoted. */
@@ -307,11 +303,7 @@ static char *read_line(char *line, int size, void *context)
 
 static bool read_file(struct loader *loader, const char *path)
 {
-    static char comment_marks[] = ";#";
-    ini_inline_comment_prefixes = comment_marks;
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_max_line = LINE_BYTES_MAX;
+    ini_syntax_set();
     loader->file = fopen(path, "re");
     if (loader->file == NULL) {
         return error_set(loader->error, "cannot read %s: %s", path, strerror(errno));

@@ -3,16 +3,16 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ini.h>
+#include <jansson.h>
 #include <limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/assert.h"
+#include "base/ini_syntax.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/u128.h"
@@ -24,12 +24,14 @@ enum {
     FILE_BYTES_MAX = 1024 * 1024,
     TOKENS_MAX = 1000,
     GENERATED_BYTES = 32,
+    SECRETS_MAX = 2, /* Of one token: the old and the new, while it is rotated. */
 };
 
+/* Its name is the scope of its callers' idempotency keys, so it must outlast any one secret. */
 struct token {
-    u128 digest;
+    u128 digests[SECRETS_MAX];
+    unsigned secret_count;
     unsigned scopes;
-    bool has_secret;
     char name[PRINCIPAL_BYTES];
 };
 
@@ -50,20 +52,30 @@ static u128 digest_of(const struct tokens *tokens, const char *secret, size_t le
     return digest;
 }
 
+static const struct token *find_token(const struct tokens *tokens, u128 digest)
+{
+    for (size_t i = 0; i < tokens->count; i++) {
+        for (unsigned secret = 0; secret < tokens->list[i].secret_count; secret++) {
+            if (tokens->list[i].digests[secret] == digest) {
+                return &tokens->list[i];
+            }
+        }
+    }
+    return NULL;
+}
+
 unsigned tokens_scopes(const struct tokens *tokens, const char *secret, size_t length,
                        char name[static PRINCIPAL_BYTES])
 {
-    u128 digest = digest_of(tokens, secret, length);
-    for (size_t i = 0; i < tokens->count; i++) {
-        if (tokens->list[i].digest == digest) {
-            memcpy(name, tokens->list[i].name, PRINCIPAL_BYTES);
-            return tokens->list[i].scopes;
-        }
+    const struct token *token = find_token(tokens, digest_of(tokens, secret, length));
+    if (token == NULL) {
+        return 0;
     }
-    return 0;
+    memcpy(name, token->name, PRINCIPAL_BYTES);
+    return token->scopes;
 }
 
-/* Gives the last token its secret. Space around it, such as a file's newline, is no part of it. */
+/* Gives the last token a secret. Space around it, such as a file's newline, is no part of it. */
 static bool set_secret(struct tokens *tokens, const char *secret, size_t length,
                        struct error *error)
 {
@@ -83,13 +95,12 @@ static bool set_secret(struct tokens *tokens, const char *secret, size_t length,
         }
     }
     struct token *token = &tokens->list[tokens->count - 1];
-    token->digest = digest_of(tokens, secret, length);
-    token->has_secret = true;
-    for (const struct token *other = tokens->list; other < token; other++) {
-        if (other->digest == token->digest) {
-            return error_set(error, "[%s] has the same token as %s", token->name, other->name);
-        }
+    u128 digest = digest_of(tokens, secret, length);
+    const struct token *other = find_token(tokens, digest);
+    if (other != NULL) {
+        return error_set(error, "[%s] has the same token as %s", token->name, other->name);
     }
+    token->digests[token->secret_count++] = digest;
     return true;
 }
 
@@ -163,6 +174,12 @@ static struct token *token_of_section(struct tokens *tokens, const char *name, s
         error_set(error, "more than %d tokens", TOKENS_MAX);
         return NULL;
     }
+    json_t *text = json_string(name);
+    if (text == NULL) { /* Records could not tell it from another such name. */
+        error_set(error, "the name is not UTF-8, or is longer than 49 bytes");
+        return NULL;
+    }
+    json_decref(text);
     return add_token(tokens, name);
 }
 
@@ -183,8 +200,9 @@ static bool read_entry(struct tokens *tokens, const char *section, const char *k
         length -= 2;
     }
     if (strcasecmp(key, "token") == 0) {
-        return token->has_secret ? error_set(error, "[%s] has two tokens", section)
-                                 : set_secret(tokens, value, length, error);
+        return token->secret_count == SECRETS_MAX
+                   ? error_set(error, "[%s] has more than two tokens", section)
+                   : set_secret(tokens, value, length, error);
     }
     if (strcasecmp(key, "scope") == 0) {
         return token->scopes != 0 ? error_set(error, "[%s] has two scopes", section)
@@ -211,18 +229,16 @@ static bool parse_file(struct tokens *tokens, const char *text, struct error *er
             return error_set(error, "%s: lines must end in LF or CR LF, not CR", tokens->file);
         }
     }
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_max_line = 2 * SECRET_BYTES_MAX;
+    ini_syntax_set();
     error_set(error, "expected [name], token = SECRET or scope = SCOPE");
     int line = ini_parse_string(text, on_entry, &(struct parser){tokens, error});
     if (line != 0) {
         return error_set(error, "%s, line %d: %s", tokens->file, line, error->message);
     }
     for (const struct token *token = tokens->list; token < tokens->list + tokens->count; token++) {
-        if (!token->has_secret || token->scopes == 0) {
+        if (token->secret_count == 0 || token->scopes == 0) {
             return error_set(error, "%s: [%s] has no %s", tokens->file, token->name,
-                             token->has_secret ? "scope" : "token");
+                             token->secret_count > 0 ? "scope" : "token");
         }
     }
     return tokens->count > 0 || error_set(error, "%s holds no token", tokens->file);
@@ -264,30 +280,56 @@ static bool sync_directory(const char *path)
 }
 
 /* The file appears whole or not at all, and link() never replaces one that a rival just made. */
-static bool generate(const char *directory, const char *path, struct error *error)
+static bool create_file(const char *directory, const char *path, const char *line,
+                        struct error *error)
 {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int file = mkdir(directory, 0700) == 0 || errno == EEXIST ? mkostemp(draft, O_CLOEXEC) : -1;
+    int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) {
         return error_set(error, "cannot create %s: %s", path, strerror(errno));
     }
+    bool made = (dprintf(file, "%s\n", line) == (int)strlen(line) + 1 && fsync(file) == 0 &&
+                 (link(draft, path) == 0 || errno == EEXIST) && sync_directory(directory)) ||
+                error_set(error, "cannot create %s: %s", path, strerror(errno));
+    close(file);
+    unlink(draft);
+    return made;
+}
+
+static bool generate(const char *directory, const char *path, struct error *error)
+{
     unsigned char random[GENERATED_BYTES];
     char secret[2 * GENERATED_BYTES + 1];
     randombytes_buf(random, sizeof random);
     sodium_bin2hex(secret, sizeof secret, random, sizeof random);
-    bool made = dprintf(file, "%s\n", secret) == (int)sizeof secret && fsync(file) == 0 &&
-                (link(draft, path) == 0 || errno == EEXIST) && sync_directory(directory);
+    bool made = create_file(directory, path, secret, error);
     if (made) {
         LOG(LOG_INFO, "token_generated", LOG_TEXT("path", path));
-    } else {
-        error_set(error, "cannot create %s: %s", path, strerror(errno));
     }
     sodium_memzero(random, sizeof random);
     sodium_memzero(secret, sizeof secret);
-    close(file);
-    unlink(draft);
     return made;
+}
+
+/* The generated token is named by its path at first. That name is then kept beside it, so that a
+ * directory which is moved, restored elsewhere or spelt another way still knows its callers' keys. */
+static bool keep_name(struct token *token, const char *directory, struct error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/token-name", directory);
+    struct error cause;
+    if (access(path, F_OK) != 0 && !create_file(directory, path, token->name, &cause)) {
+        LOG(LOG_WARNING, "token_name_not_kept", LOG_TEXT("cause", cause.message));
+        return true; /* A full disk must not keep its ledger from being read. */
+    }
+    char *text = read_secrets(path, error);
+    if (text == NULL) {
+        return false;
+    }
+    snprintf(token->name, sizeof token->name, "%.*s", (int)strcspn(text, "\r\n"), text);
+    sodium_free(text);
+    return token->name[0] != '\0' || error_set(error, "%s holds no name", path);
 }
 
 /* Adds the one token that has every scope. `source` names where it came from. */
@@ -314,7 +356,7 @@ static bool add_generated(struct tokens *tokens, const char *directory, struct e
     char *text = read_secrets(path, error);
     bool added = text != NULL && add_fixed(tokens, path, text, error);
     sodium_free(text);
-    return added;
+    return added && keep_name(tokens->list, directory, error);
 }
 
 struct tokens *tokens_load(const char *token, const char *file, const char *data_directory,

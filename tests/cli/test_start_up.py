@@ -26,7 +26,7 @@ def test_tb_addresses_wins_over_data_which_keeps_only_the_token(
     server = start_lastro(
         TB_ADDRESSES=embedded_server.native_address, LASTRO_DATA=tmp_path, LASTRO_TOKEN=None
     )
-    assert [path.name for path in tmp_path.iterdir()] == ["token"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["token", "token-name"]
     server.token = (tmp_path / "token").read_text().strip()
     with HttpLedger(server) as ledger, HttpLedger(embedded_server) as upstream:
         assert upstream.lookup_accounts(open_accounts(ledger, 1)) != [None]

@@ -94,7 +94,7 @@ def test_a_generated_token_is_private_and_outlives_a_restart(start_lastro):
     path = server.data / "token"
     token = path.read_text().strip()
     assert (len(token), path.stat().st_mode & 0o777) == (64, 0o600)
-    assert list(server.data.glob("token*")) == [path]
+    assert sorted(server.data.glob("token*")) == [path, server.data / "token-name"]
     server.stop()
     server.start()
     assert (rights(server, token), rights(server, TOKEN)) == (ALL, NONE)

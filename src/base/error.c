@@ -2,15 +2,16 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 bool error_set(struct error *error, const char *format, ...)
 {
     /* Formatted aside, so that the arguments may quote the message being replaced. */
-    struct error formatted;
+    char message[sizeof error->message];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    *error = formatted;
+    memcpy(error->message, message, sizeof message);
     return false;
 }

@@ -271,7 +271,7 @@ static bool read_rows(struct reading *reading, struct error *error)
     struct sheet_scanner scanner;
     open_at_header(reading, &scanner);
     open_at_header(reading, &reading->header_row);
-    struct error cause = {""};
+    struct error cause = {0};
     bool going = true;
     while (going && sheet_scanner_next(&scanner)) {
         if (scanner.problem != NULL) {

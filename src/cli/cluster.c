@@ -5,7 +5,7 @@
 struct ledger *cluster_open(const struct settings *settings, struct error *error)
 {
     if (settings->tb_addresses == NULL) {
-        error_set(error, "set TB_ADDRESSES to the cluster's replicas");
+        error_set_usage(error, "set TB_ADDRESSES to the cluster's replicas");
         return NULL;
     }
     struct tigerbeetle_options options = {

@@ -7,13 +7,13 @@
 static bool check_url(const char *name, const char *url, struct error *error)
 {
     return url == NULL || db_check_url(url, error) ||
-           error_set(error, "%s: %s", name, error->message);
+           error_set_usage(error, "%s: %s", name, error->message);
 }
 
 bool database_check(const struct settings *settings, struct error *error)
 {
     if (settings->database_url == NULL && settings->data == NULL) {
-        return error_set(error, "no database: set DATABASE_URL, or give --data DIR for a private "
+        return error_set_usage(error, "no database: set DATABASE_URL, or give --data DIR for a private "
                                 "PostgreSQL");
     }
     return check_url("DATABASE_URL", settings->database_url, error) &&

@@ -96,7 +96,7 @@ static bool check_addresses(struct doctor *doctor)
         "bad_addresses", "set TB_ADDRESSES to the list that the replicas got as --addresses (the "
                          "embedded ledger needs none, and none of these checks)"};
     const char *addresses = doctor->settings->tb_addresses;
-    struct error error = {"TB_ADDRESSES is not set"};
+    struct error error = {.message = "TB_ADDRESSES is not set"};
     if (addresses == NULL || !replicas_parse(addresses, &doctor->replicas, &error)) {
         findings_add(&doctor->findings, "addresses", &bad, "%s", error.message);
         return false;

@@ -19,7 +19,7 @@ static struct ledger *open_ledger(const struct settings *settings, struct error 
         return cluster_open(settings, error);
     }
     if (settings->data == NULL) {
-        error_set(error, "no ledger: set TB_ADDRESSES, or give --data DIR");
+        error_set_usage(error, "no ledger: set TB_ADDRESSES, or give --data DIR");
         return NULL;
     }
     if (!embedded_exists(settings->data)) {

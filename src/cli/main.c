@@ -43,7 +43,7 @@ static void print_help(const struct command *command)
     printf("\nExit status:\n"
            "  %d  done\n"
            "  %d  the job could not be done, or a check that it ran failed\n"
-           "  %d  a mistake in the command line, or a setting that cannot be read\n"
+           "  %d  a mistake in the command line, or a setting that is missing or malformed\n"
            "  %d  done, and it found something that needs attention\n",
            EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_DEGRADED);
 }
@@ -135,7 +135,7 @@ static enum exit_code start(const struct command *command, const struct settings
     if (code == EXIT_USAGE && settings->word_count > 0) {
         suggest_action(command, settings->words[0], error);
     }
-    return code;
+    return code == EXIT_FAILED && error->is_usage ? EXIT_USAGE : code;
 }
 
 static enum exit_code run(const struct command *command, int count, char **arguments)
@@ -145,7 +145,7 @@ static enum exit_code run(const struct command *command, int count, char **argum
         return EXIT_OK;
     }
     struct settings settings;
-    struct error error = {""};
+    struct error error = {0};
     bool loaded = settings_load(&settings, command->settings_groups | SETTINGS_COMMON, count,
                                 arguments, &error);
     enum exit_code code = loaded ? start(command, &settings, &error) : EXIT_USAGE;

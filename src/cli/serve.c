@@ -189,7 +189,10 @@ static void stop(struct serve *serve)
 static enum exit_code run(const struct settings *settings, struct error *error)
 {
     struct serve serve = {0};
-    if (!money_configure(&serve.money, settings, error) || !check_settings(settings, error)) {
+    if (!money_configure(&serve.money, settings, error)) {
+        return EXIT_USAGE;
+    }
+    if (!check_settings(settings, error)) {
         return EXIT_FAILED;
     }
     bool served = service_open(&serve.service, settings, error) &&

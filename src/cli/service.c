@@ -71,7 +71,7 @@ static bool make_directory(const char *path, struct error *error)
 struct ledger *service_open_ledger(const struct settings *settings, struct error *error)
 {
     if (settings->tb_addresses == NULL && settings->data == NULL) {
-        error_set(error, "no ledger: set TB_ADDRESSES to a TigerBeetle cluster, or give "
+        error_set_usage(error, "no ledger: set TB_ADDRESSES to a TigerBeetle cluster, or give "
                          "--data DIR for the embedded ledger");
         return NULL;
     }
@@ -94,7 +94,7 @@ static bool load_credentials(struct service *service, struct error *error)
         return true;
     }
     if (settings->tls_cert == NULL || settings->tls_key == NULL) {
-        return error_set(error, "TLS needs both TLS_CERT and TLS_KEY");
+        return error_set_usage(error, "TLS needs both TLS_CERT and TLS_KEY");
     }
     service->tls = tls_load(settings->tls_cert, settings->tls_key, settings->tls_client_ca, error);
     return service->tls != NULL;
@@ -113,7 +113,7 @@ static bool prepare_public(struct service *service, struct error *error)
         return true;
     }
     if ((settings->public_tls_cert == NULL) != (settings->public_tls_key == NULL)) {
-        return error_set(error, "TLS needs both PUBLIC_TLS_CERT and PUBLIC_TLS_KEY");
+        return error_set_usage(error, "TLS needs both PUBLIC_TLS_CERT and PUBLIC_TLS_KEY");
     }
     bool has_own = settings->public_tls_cert != NULL;
     const char *cert = has_own ? settings->public_tls_cert : settings->tls_cert;

@@ -52,11 +52,11 @@ static bool check_server(const char *url, bool has_credentials, bool *secure, st
     struct address address;
     if ((scheme_end != NULL && !tls && strncmp(url, "nats://", 7) != 0) ||
         !address_parse(text, &address, error) || address.host[0] == '\0') {
-        return error_set(error, "NATS_URL must be a list such as nats://HOST:4222,tls://HOST:4222; "
+        return error_set_usage(error, "NATS_URL must be a list such as nats://HOST:4222,tls://HOST:4222; "
                                 "a password with a comma goes in NATS_PASSWORD");
     }
     if (!has_credentials && (at == NULL || at == authority) && !is_loopback(address.host)) {
-        return error_set(error, "NATS_URL names a server beyond loopback, so it needs credentials: "
+        return error_set_usage(error, "NATS_URL names a server beyond loopback, so it needs credentials: "
                                 "set NATS_USER and NATS_PASSWORD, NATS_TOKEN, NATS_CREDS, or "
                                 "NATS_CERT and NATS_KEY");
     }
@@ -71,19 +71,19 @@ static bool read_servers(const struct settings *settings, struct servers *server
     servers->count = 0;
     servers->secure = settings->nats_ca != NULL || settings->nats_cert != NULL;
     if (snprintf(servers->text, sizeof servers->text, "%s", settings->nats_url) >= URL_BYTES_MAX) {
-        return error_set(error, "NATS_URL passes the limit of %d bytes", URL_BYTES_MAX);
+        return error_set_usage(error, "NATS_URL passes the limit of %d bytes", URL_BYTES_MAX);
     }
     char *rest = servers->text;
     for (const char *url; (url = strtok_r(rest, ", ", &rest)) != NULL;) {
         if (servers->count == SERVERS_MAX) {
-            return error_set(error, "NATS_URL passes the limit of %d servers", SERVERS_MAX);
+            return error_set_usage(error, "NATS_URL passes the limit of %d servers", SERVERS_MAX);
         }
         if (!check_server(url, has_credentials, &servers->secure, error)) {
             return false;
         }
         servers->urls[servers->count++] = url;
     }
-    return servers->count > 0 || error_set(error, "NATS_URL names no server");
+    return servers->count > 0 || error_set_usage(error, "NATS_URL names no server");
 }
 
 static bool succeeded(natsStatus status, const char *what, struct error *error)
@@ -96,7 +96,7 @@ static bool set_credentials(natsOptions *options, const struct settings *setting
 {
     if ((settings->nats_user == NULL) != (settings->nats_password == NULL) ||
         (settings->nats_cert == NULL) != (settings->nats_key == NULL)) {
-        return error_set(error, "NATS_USER goes with NATS_PASSWORD, and NATS_CERT with NATS_KEY");
+        return error_set_usage(error, "NATS_USER goes with NATS_PASSWORD, and NATS_CERT with NATS_KEY");
     }
     if (settings->nats_creds != NULL && access(settings->nats_creds, R_OK) != 0) {
         return error_set(error, "NATS_CREDS: %s: %s", settings->nats_creds, strerror(errno));

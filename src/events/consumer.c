@@ -200,14 +200,14 @@ static uint32_t step(struct db *db, void *context)
         puller->stopped = true;
         return RECONNECT_MS;
     }
-    struct error failure = {""};
+    struct error failure = {0};
     natsMsgList fetched = {0};
     bool working = (puller->subscription != NULL || subscribe(puller, &failure)) &&
                    (clock_monotonic_ns() - puller->inspected_ns < INSPECT_INTERVAL_NS ||
                     inspect(puller, &failure)) &&
                    fetch(puller, &fetched, &failure);
     if (puller->is_first) {
-        report(puller, working ? &(struct error){""} : &failure);
+        report(puller, working ? &(struct error){0} : &failure);
     }
     if (!working) {
         disconnect(puller);
@@ -249,12 +249,12 @@ struct consumer *consumer_start(struct inbox *inbox, const struct settings *sett
                                 struct error *error)
 {
     if (!is_name(settings->nats_inbox_stream) || !is_name(settings->nats_inbox_consumer)) {
-        error_set(error, "NATS_INBOX_STREAM and NATS_INBOX_CONSUMER must be names with no dot, "
+        error_set_usage(error, "NATS_INBOX_STREAM and NATS_INBOX_CONSUMER must be names with no dot, "
                          "slash, space or wildcard");
         return NULL;
     }
     if (!is_filter(settings->nats_inbox_subject)) {
-        error_set(error, "NATS_INBOX_SUBJECT must be one subject, such as lastro.rail.>");
+        error_set_usage(error, "NATS_INBOX_SUBJECT must be one subject, such as lastro.rail.>");
         return NULL;
     }
     struct consumer *consumer = memory_allocate_zeroed(1, sizeof *consumer);

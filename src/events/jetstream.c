@@ -238,12 +238,12 @@ static bool read_settings(struct jetstream *sink, const struct settings *setting
 {
     const char *stream = settings->nats_events_stream;
     if (stream == NULL || !broker_subject_is_valid(stream) || strpbrk(stream, "./\\") != NULL) {
-        return error_set(error, "NATS_EVENTS_STREAM must be a name such as LASTRO_EVENTS, with no "
+        return error_set_usage(error, "NATS_EVENTS_STREAM must be a name such as LASTRO_EVENTS, with no "
                                 "spaces, dots, slashes or wildcards");
     }
     const char *rules = settings->nats_events_subjects;
     return subjects_parse(&sink->subjects, rules != NULL ? rules : "", error) ||
-           error_set(error, "NATS_EVENTS_SUBJECTS: %s", error->message);
+           error_set_usage(error, "NATS_EVENTS_SUBJECTS: %s", error->message);
 }
 
 struct jetstream *jetstream_start(const char *database_url, const struct settings *settings,

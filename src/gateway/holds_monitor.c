@@ -128,7 +128,7 @@ struct holds_monitor *holds_monitor_start(struct loop *loop, struct gateway *gat
                                           const struct settings *settings, struct error *error)
 {
     if (settings->holds_age_s >= settings->holds_lookback_s) {
-        error_set(error, "HOLDS_LOOKBACK_S must be more than HOLDS_AGE_S, or the scan would start "
+        error_set_usage(error, "HOLDS_LOOKBACK_S must be more than HOLDS_AGE_S, or the scan would start "
                          "after every hold that is old enough to report");
         return NULL;
     }

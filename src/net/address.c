@@ -20,11 +20,11 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     }
     if (colon == NULL || length >= sizeof address->host ||
         strcspn(host, bracketed ? "[]/ " : "[]/ :") < length) {
-        return error_set(error, "\"%s\" is not HOST:PORT, [IPV6]:PORT or :PORT", text);
+        return error_set_usage(error, "\"%s\" is not HOST:PORT, [IPV6]:PORT or :PORT", text);
     }
     u128 port = 0;
     if (!u128_parse(colon + 1, strlen(colon + 1), &port) || port == 0 || port > UINT16_MAX) {
-        return error_set(error, "the port in \"%s\" must be a number from 1 to 65535", text);
+        return error_set_usage(error, "the port in \"%s\" must be a number from 1 to 65535", text);
     }
     *address = (struct address){.port = (uint16_t)port};
     memcpy(address->host, host, length);

@@ -34,7 +34,7 @@ bool edge_init(struct edge *edge, const char *proxies, const char *origins, stru
             origin[i] = (char)tolower((unsigned char)origins[i]);
         }
         if (length > ORIGIN_BYTES_MAX || !is_origin(origin)) {
-            return error_set(error,
+            return error_set_usage(error,
                              "PUBLIC_CORS_ORIGINS: \"%s\" is not * or an origin such as "
                              "https://app.example.com, with no path, wildcard or default port",
                              origin);

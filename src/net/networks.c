@@ -87,16 +87,16 @@ bool networks_parse(struct networks *networks, const char *setting, const char *
     networks->count = 0;
     while (*(text += strspn(text, separators)) != '\0') {
         if (networks->count == NETWORKS_MAX) {
-            return error_set(error, "%s lists more than %d networks", setting, NETWORKS_MAX);
+            return error_set_usage(error, "%s lists more than %d networks", setting, NETWORKS_MAX);
         }
         size_t length = strcspn(text, separators);
         const char *fault = parse_network(&networks->items[networks->count++], text, length);
         if (fault != NULL) {
-            return error_set(error, "%s: \"%.*s\" %s", setting, (int)length, text, fault);
+            return error_set_usage(error, "%s: \"%.*s\" %s", setting, (int)length, text, fault);
         }
         text += length;
     }
-    return networks->count > 0 || error_set(error, "%s lists no network", setting);
+    return networks->count > 0 || error_set_usage(error, "%s lists no network", setting);
 }
 
 bool networks_contain(const struct networks *networks, const struct sockaddr *host)

@@ -154,11 +154,6 @@ static struct tls *create(void)
 
 struct tls *tls_load(const char *cert, const char *key, const char *client_ca, struct error *error)
 {
-    if (cert == NULL || key == NULL) {
-        error_set(error, "TLS needs both TLS_CERT and TLS_KEY, but %s is not set",
-                  cert == NULL ? "TLS_CERT" : "TLS_KEY");
-        return NULL;
-    }
     struct tls *tls = create();
     tls->cert = memory_copy_text(cert);
     tls->key = memory_copy_text(key);

@@ -332,20 +332,25 @@ static bool keep_name(struct token *token, const char *directory, struct error *
     return token->name[0] != '\0' || error_set(error, "%s holds no name", path);
 }
 
-/* Adds the one token that has every scope. `source` names where it came from. */
-static bool add_fixed(struct tokens *tokens, const char *source, const char *secret,
+/* Adds the one token that has every scope. */
+static bool add_fixed(struct tokens *tokens, const char *name, const char *secret,
                       struct error *error)
 {
-    add_token(tokens, source)->scopes = SCOPE_ALL;
+    add_token(tokens, name)->scopes = SCOPE_ALL;
     tokens->fixed_count = 1;
-    return set_secret(tokens, secret, strlen(secret), error) ||
-           error_set(error, "%s: %s", source, error->message);
+    return set_secret(tokens, secret, strlen(secret), error);
+}
+
+static bool add_given(struct tokens *tokens, const char *secret, struct error *error)
+{
+    return add_fixed(tokens, "LASTRO_TOKEN", secret, error) ||
+           error_set_usage(error, "LASTRO_TOKEN: %s", error->message);
 }
 
 static bool add_generated(struct tokens *tokens, const char *directory, struct error *error)
 {
     if (directory == NULL) {
-        return error_set(error, "no token is configured: set LASTRO_TOKEN or LASTRO_TOKENS_FILE, "
+        return error_set_usage(error, "no token is configured: set LASTRO_TOKEN or LASTRO_TOKENS_FILE, "
                                 "or pass --data DIR to have one generated in DIR/token");
     }
     char path[PATH_MAX];
@@ -354,7 +359,7 @@ static bool add_generated(struct tokens *tokens, const char *directory, struct e
         return false;
     }
     char *text = read_secrets(path, error);
-    bool added = text != NULL && add_fixed(tokens, path, text, error);
+    bool added = text != NULL && (add_fixed(tokens, path, text, error) || error_set(error, "%s: %s", path, error->message));
     sodium_free(text);
     return added && keep_name(tokens->list, directory, error);
 }
@@ -366,7 +371,7 @@ struct tokens *tokens_load(const char *token, const char *file, const char *data
     struct tokens *tokens = memory_allocate_zeroed(1, sizeof *tokens);
     randombytes_buf(tokens->key, sizeof tokens->key);
     tokens->file = file != NULL ? memory_copy_text(file) : NULL;
-    bool loaded = token != NULL ? add_fixed(tokens, "LASTRO_TOKEN", token, error)
+    bool loaded = token != NULL ? add_given(tokens, token, error)
                                 : file != NULL || add_generated(tokens, data_directory, error);
     if (!loaded || !tokens_reload(tokens, error)) {
         tokens_destroy(tokens);

@@ -32,7 +32,7 @@ static bool load(struct settings *settings, const char *flags, const char *file,
 static void expect_refusal(const char *flags, const char *file, const char *cause)
 {
     struct settings settings;
-    struct error error = {""};
+    struct error error = {0};
     if (load(&settings, flags, file, &error) || strstr(error.message, cause) == NULL) {
         fail_msg("expected \"%s\", not \"%s\"", cause, error.message);
     }
@@ -49,7 +49,7 @@ TEST(a_flag_overrides_the_environment_which_overrides_the_file)
     assert_true(load(&settings, "--write-deadline-ms 1 --holds-monitor=off",
                      "WRITE_DEADLINE_MS=3\nREAD_DEADLINE_MS=3\nLOOKUP_CHUNK=3\nHOLDS_MONITOR=yes\n"
                      "MAX_CONNECTIONS=\"\"\n",
-                     &(struct error){""}));
+                     &(struct error){0}));
     assert_int_equal(settings.write_deadline_ms, 1);
     assert_int_equal(settings.read_deadline_ms, 2);
     assert_int_equal(settings.lookup_chunk, 3);
@@ -69,7 +69,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct settings settings;
-        assert_true(load(&settings, "", files[i], &(struct error){""}));
+        assert_true(load(&settings, "", files[i], &(struct error){0}));
         assert_string_equal(settings.token, "a#b=");
         assert_true(settings.tb_cluster_id == 7);
         settings_release(&settings);

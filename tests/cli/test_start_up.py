@@ -12,11 +12,11 @@ from harness.records import open_accounts
 
 
 def test_it_refuses_to_start_without_a_ledger(tmp_path):
-    assert "no ledger: set TB_ADDRESSES" in Lastro(tmp_path, LASTRO_DATA=None).refusal()
+    assert "no ledger: set TB_ADDRESSES" in Lastro(tmp_path, LASTRO_DATA=None).refusal(2)
 
 
 def test_it_refuses_to_start_without_a_token(tmp_path):
-    said = Lastro(tmp_path, TB_ADDRESSES=free_port(), LASTRO_TOKEN=None).refusal()
+    said = Lastro(tmp_path, TB_ADDRESSES=free_port(), LASTRO_TOKEN=None).refusal(2)
     assert "no token is configured: set LASTRO_TOKEN" in said
 
 

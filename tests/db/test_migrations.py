@@ -13,10 +13,10 @@ VERSIONS = sorted(int(path.name[:4]) for path in (ROOT / "src/db/migrations").it
 
 @pytest.fixture
 def refusal(tmp_path):
-    def run(**settings):
+    def run(status=1, **settings):
         off = dict.fromkeys(("GRPC_ADDR", "HTTP_ADDR", "METRICS_ADDR"), "off")
         result = run_lastro("serve", **{"LASTRO_DATA": tmp_path, **ISPB, **off, **settings})
-        assert result.returncode == 1, result.stderr
+        assert result.returncode == status, result.stderr
         return result.stderr
 
     return run
@@ -105,7 +105,8 @@ def test_a_wrong_name_is_refused_without_waiting(database, refusal):
     ],
 )
 def test_no_error_shows_the_password(refusal, url, cause):
-    message = refusal(DATABASE_URL=url.format(port=free_port()), DATABASE_START_TIMEOUT_MS=50)
+    status = 1 if cause == "Connection refused" else 2
+    message = refusal(status, DATABASE_URL=url.format(port=free_port()), DATABASE_START_TIMEOUT_MS=50)
     assert cause in message
     assert "hunter2" not in message
 
@@ -124,8 +125,8 @@ def test_a_signal_ends_the_wait_for_the_database(tmp_path, stack):
 
 @pytest.mark.parametrize("ispb", [None, "1234567", "123456789", "1234-678"])
 def test_serve_needs_an_ispb(refusal, ispb):
-    assert "LASTRO_ISPB" in refusal(LASTRO_ISPB=ispb)
+    assert "LASTRO_ISPB" in refusal(2, LASTRO_ISPB=ispb)
 
 
 def test_serve_needs_a_database(refusal):
-    assert "set DATABASE_URL" in refusal(LASTRO_DATA=None)
+    assert "set DATABASE_URL" in refusal(2, LASTRO_DATA=None)

@@ -176,7 +176,7 @@ def test_a_stop_finishes_and_acknowledges_the_batch_in_hand(start_inbox, nats, d
 def test_a_name_that_nats_would_refuse_stops_start_up(tmp_path, database, setting):
     settings = {"DATABASE_URL": database.url, "NATS_URL": f"nats://127.0.0.1:{free_port()}"}
     server = Lastro(tmp_path, "serve", LASTRO_ISPB="12345678", **settings, **setting)
-    assert next(iter(setting)) in server.refusal()
+    assert next(iter(setting)) in server.refusal(2)
 
 
 def test_a_consumer_that_could_lose_messages_is_not_used(start_serve, nats, database):

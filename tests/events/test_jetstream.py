@@ -360,7 +360,7 @@ def test_bad_connection_settings_are_refused(settings, message):
     # With no ledger it could not start anyway, so nothing is ever contacted.
     needed = {"LASTRO_ISPB": "12345678", "DATABASE_URL": "host=/nonexistent"}
     result = run_lastro("serve", **{**needed, "NATS_URL": "nats://127.0.0.1", **settings})
-    assert result.returncode == 1
+    assert result.returncode == (1 if "/nonexistent" in settings.values() else 2)
     assert message in result.stderr
     assert "hunter2" not in result.stderr
 

@@ -80,11 +80,11 @@ class Lastro(Process):
         wait_until(ready, "lastro to be ready", timeout=60)
         return self
 
-    def refusal(self):
+    def refusal(self, status=1):
         """Starts a server that must fail cleanly, and returns what it said."""
         self.spawn()
         try:
-            assert self.child.wait(timeout=60) == 1, self.log
+            assert self.child.wait(timeout=60) == status, self.log
         finally:
             self.kill()
         return self.log.splitlines()[-1]

@@ -14,7 +14,7 @@ static void check(const char *path, const char *query, const char *expected)
         router_add(router, &(struct route){ROUTE_HTTP, "GET", .path = paths[i]});
     }
     struct exchange exchange = {router_find(router, path, strlen(path)), path, .query = query};
-    struct error outcome = {"no route"};
+    struct error outcome = {.message = "no route"};
     json_t *found = exchange.route ? exchange_parameters(&exchange, "limit q", &outcome) : NULL;
     if (found != NULL) {
         char *text = json_dumps(found, JSON_COMPACT);

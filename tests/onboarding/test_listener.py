@@ -104,4 +104,4 @@ def test_the_public_needs_no_client_certificate(start_serve, arrive, tmp_path):
 )
 def test_a_bad_setting_is_named(tmp_path, name, value):
     settings = public_settings(LASTRO_ISPB="12345678", **{name: value})
-    assert name in Lastro(tmp_path, command="serve", **settings).refusal()
+    assert name in Lastro(tmp_path, command="serve", **settings).refusal(2)

@@ -25,14 +25,13 @@ static bool read_networks(struct networks *networks, const struct settings *sett
     }
     struct address address;
     struct sockaddr_storage host;
-    struct error cause;
-    if (!address_parse(settings->native_addr, &address, &cause) ||
-        !address_resolve(&address, &host, &cause)) {
-        return error_set(error, "NATIVE_ADDR: %s", cause.message);
+    if (!address_parse(settings->native_addr, &address, error) ||
+        !address_resolve(&address, &host, error)) {
+        return error_set(error, "NATIVE_ADDR: %s", error->message);
     }
     return networks_parse(networks, "NATIVE_ALLOWED_NETWORKS", "127.0.0.0/8, ::1", error) &&
            (networks_contain(networks, (struct sockaddr *)&host) ||
-            error_set(error,
+            error_set_usage(error,
                       "NATIVE_ADDR %s is not a loopback address, and TigerBeetle's protocol has no "
                       "authentication: list who may connect in NATIVE_ALLOWED_NETWORKS",
                       settings->native_addr));

@@ -79,10 +79,10 @@ bool replicas_parse(const char *text, struct replicas *replicas, struct error *e
             length--;
         }
         if (replicas->count == REPLICAS_MAX) {
-            return error_set(error, "TB_ADDRESSES lists more than %d replicas", REPLICAS_MAX);
+            return error_set_usage(error, "TB_ADDRESSES lists more than %d replicas", REPLICAS_MAX);
         }
         if (!parse_replica(text, length, &replicas->each[replicas->count++])) {
-            return error_set(error,
+            return error_set_usage(error,
                              "TB_ADDRESSES: entry %zu, \"%.*s\", is not PORT, HOST, HOST:PORT or "
                              "[IPV6]:PORT with a port from 1 to 65535",
                              replicas->count, (int)length, text);

@@ -25,7 +25,7 @@ static void converse(const char *gateway, enum ledger_operation operation, const
     struct loop loop;
     loop_init(&loop);
     struct bench_target *target = bench_remote_open(
-        &loop, &(struct bench_target_options){&settings, 1, CALLS, 0}, &(struct error){""});
+        &loop, &(struct bench_target_options){&settings, 1, CALLS, 0}, &(struct error){0});
     target->answered = count_answer;
 
     /* A socket pair stands in for dialling. */

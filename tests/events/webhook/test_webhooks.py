@@ -179,7 +179,7 @@ def test_bad_requests_are_refused_by_name(start, listen):
 @pytest.mark.parametrize("name", ["WEBHOOK_ALLOWED_NETWORKS", "WEBHOOK_CA"])
 def test_a_bad_setting_stops_the_start(tmp_path, database, name):
     settings = {"LASTRO_ISPB": "12345678", "DATABASE_URL": database.url, name: "nothing"}
-    assert name in Lastro(tmp_path, "serve", **settings).refusal()
+    assert name in Lastro(tmp_path, "serve", **settings).refusal(1 if name == "WEBHOOK_CA" else 2)
 
 
 def test_loopback_is_refused_unless_allowed(start, listen, database):

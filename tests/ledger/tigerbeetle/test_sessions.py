@@ -62,7 +62,7 @@ def test_a_replica_is_reached_by_any_form_of_address(start_lastro, listen, addre
 
 
 def test_a_bad_address_is_named(tmp_path):
-    assert 'entry 2, "host:http"' in Lastro(tmp_path, TB_ADDRESSES="3000,host:http").refusal()
+    assert 'entry 2, "host:http"' in Lastro(tmp_path, TB_ADDRESSES="3000,host:http").refusal(2)
 
 
 def test_a_wrong_cluster_id_fails_within_the_bound(tmp_path, shared_cluster):

@@ -1,7 +1,5 @@
 #include "api/api.h"
 
-#include <stdlib.h>
-
 #include "base/assert.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -29,15 +27,10 @@ struct api *api_create(struct loop *loop, struct gateway *gateway)
     return api;
 }
 
-static void free_api(uv_handle_t *timer)
-{
-    free(timer->data);
-}
-
 void api_destroy(struct api *api)
 {
     ASSERT(api->watcher_count == 0);
-    uv_close((uv_handle_t *)&api->watch_timer, free_api);
+    loop_close_and_free(&api->watch_timer);
 }
 
 struct gateway *api_gateway(const struct api *api)

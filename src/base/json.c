@@ -2,9 +2,8 @@
 
 #include <sodium.h>
 
-#include "base/memory.h"
-
 #include "base/assert.h"
+#include "base/memory.h"
 
 static int add_to_buffer(const char *text, size_t size, void *out)
 {
@@ -25,6 +24,20 @@ u128 json_digest(const json_t *value)
     crypto_generichash((uint8_t *)&digest, sizeof digest, text.data, text.size, NULL, 0);
     buffer_release(&text);
     return digest;
+}
+
+json_t *json_message(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string == NULL) {
+        char *ascii = memory_copy_text(text);
+        for (char *letter = ascii; *letter != '\0'; letter++) {
+            *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
+        }
+        string = json_string(ascii);
+        free(ascii);
+    }
+    return string;
 }
 
 json_t *json_base64(const void *bytes, size_t size)

@@ -12,6 +12,10 @@ void json_append(struct buffer *out, const json_t *value);
 /* A hash of the content, whatever its spacing and key order. Records store it: it cannot change. */
 u128 json_digest(const json_t *value);
 
+/* A new string, for a message that may quote anything. If the text is not UTF-8, all that is not
+ * ASCII becomes "?". */
+json_t *json_message(const char *text);
+
 /* A new string: the bytes in Base64. */
 json_t *json_base64(const void *bytes, size_t size);
 

@@ -17,16 +17,16 @@ enum settings_group {
     SETTINGS_CLIENT = 1 << 8, /* Commands that call a running server. They take words too. */
     SETTINGS_DEAD_LETTERS = 1 << 9,
     SETTINGS_EVENTS = 1 << 10,
-    SETTINGS_BOOKS = 1 << 12,
-    SETTINGS_RECONCILE = 1 << 14,
-    SETTINGS_MENDING = 1 << 15,
-    SETTINGS_ADJUST = 1 << 28,
-    SETTINGS_SUSPENSE = 1 << 29,
+    SETTINGS_BOOKS = 1 << 11,
+    SETTINGS_RECONCILE = 1 << 12,
+    SETTINGS_MENDING = 1 << 13,
+    SETTINGS_ADJUST = 1 << 14,
+    SETTINGS_SUSPENSE = 1 << 15,
     SETTINGS_IMPORT = 1 << 16,
     SETTINGS_RESTORE = 1 << 17,
-    SETTINGS_REBUILD = 1 << 23,
-    SETTINGS_SIMULATE = 1 << 18,
-    SETTINGS_PARTICIPANTS = 1 << 19,
+    SETTINGS_REBUILD = 1 << 18,
+    SETTINGS_SIMULATE = 1 << 19,
+    SETTINGS_PARTICIPANTS = 1 << 20,
 };
 
 /* clang-format off */

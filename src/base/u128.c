@@ -73,3 +73,10 @@ size_t u128_format(u128 value, char text[static U128_TEXT_BYTES])
     text[length] = '\0';
     return length;
 }
+
+int u128_compare(const void *left, const void *right)
+{
+    u128 first = *(const u128 *)left;
+    u128 second = *(const u128 *)right;
+    return (first > second) - (first < second);
+}

@@ -16,3 +16,6 @@ bool u128_parse(const char *text, size_t length, u128 *value);
 
 /* Writes the digits and a terminator, and returns the number of digits. */
 size_t u128_format(u128 value, char text[static U128_TEXT_BYTES]);
+
+/* For qsort() and tsearch(), over items that begin with a u128. */
+int u128_compare(const void *left, const void *right);

@@ -13,8 +13,9 @@ static bool check_url(const char *name, const char *url, struct error *error)
 bool database_check(const struct settings *settings, struct error *error)
 {
     if (settings->database_url == NULL && settings->data == NULL) {
-        return error_set_usage(error, "no database: set DATABASE_URL, or give --data DIR for a private "
-                                "PostgreSQL");
+        return error_set_usage(error,
+                               "no database: set DATABASE_URL, or give --data DIR for a private "
+                               "PostgreSQL");
     }
     return check_url("DATABASE_URL", settings->database_url, error) &&
            check_url("DATABASE_LISTEN_URL", settings->database_listen_url, error);

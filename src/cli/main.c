@@ -1,7 +1,6 @@
 /* Finds the command, reads its settings, runs it and reports how it ended. */
 #include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <sys/resource.h>
 #include <wchar.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/spelling.h"
@@ -82,16 +82,10 @@ static void warn_of_variable(const void *context, const char *typed, const char 
     }
 }
 
-static void print_json_error(enum exit_code code, struct error *error)
+static void print_json_error(enum exit_code code, const struct error *error)
 {
-    json_t *message = json_string(error->message);
-    if (message == NULL) { /* It quotes something that is not UTF-8. */
-        for (char *letter = error->message; *letter != '\0'; letter++) {
-            *letter = (char)((unsigned char)*letter < 0x80 ? *letter : '?');
-        }
-        message = json_string(error->message);
-    }
-    json_t *document = json_pack("{s:o, s:i}", "error", message, "exit_status", (int)code);
+    json_t *document =
+        json_pack("{s:o, s:i}", "error", json_message(error->message), "exit_status", (int)code);
     json_dumpf(document, stdout, JSON_COMPACT);
     putchar('\n');
     json_decref(document);

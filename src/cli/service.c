@@ -72,7 +72,7 @@ struct ledger *service_open_ledger(const struct settings *settings, struct error
 {
     if (settings->tb_addresses == NULL && settings->data == NULL) {
         error_set_usage(error, "no ledger: set TB_ADDRESSES to a TigerBeetle cluster, or give "
-                         "--data DIR for the embedded ledger");
+                               "--data DIR for the embedded ledger");
         return NULL;
     }
     if (settings->data != NULL && !make_directory(settings->data, error)) {

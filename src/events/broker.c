@@ -52,13 +52,15 @@ static bool check_server(const char *url, bool has_credentials, bool *secure, st
     struct address address;
     if ((scheme_end != NULL && !tls && strncmp(url, "nats://", 7) != 0) ||
         !address_parse(text, &address, error) || address.host[0] == '\0') {
-        return error_set_usage(error, "NATS_URL must be a list such as nats://HOST:4222,tls://HOST:4222; "
-                                "a password with a comma goes in NATS_PASSWORD");
+        return error_set_usage(error,
+                               "NATS_URL must be a list such as nats://HOST:4222,tls://HOST:4222; "
+                               "a password with a comma goes in NATS_PASSWORD");
     }
     if (!has_credentials && (at == NULL || at == authority) && !is_loopback(address.host)) {
-        return error_set_usage(error, "NATS_URL names a server beyond loopback, so it needs credentials: "
-                                "set NATS_USER and NATS_PASSWORD, NATS_TOKEN, NATS_CREDS, or "
-                                "NATS_CERT and NATS_KEY");
+        return error_set_usage(error,
+                               "NATS_URL names a server beyond loopback, so it needs credentials: "
+                               "set NATS_USER and NATS_PASSWORD, NATS_TOKEN, NATS_CREDS, or "
+                               "NATS_CERT and NATS_KEY");
     }
     return true;
 }
@@ -96,7 +98,8 @@ static bool set_credentials(natsOptions *options, const struct settings *setting
 {
     if ((settings->nats_user == NULL) != (settings->nats_password == NULL) ||
         (settings->nats_cert == NULL) != (settings->nats_key == NULL)) {
-        return error_set_usage(error, "NATS_USER goes with NATS_PASSWORD, and NATS_CERT with NATS_KEY");
+        return error_set_usage(error,
+                               "NATS_USER goes with NATS_PASSWORD, and NATS_CERT with NATS_KEY");
     }
     if (settings->nats_creds != NULL && access(settings->nats_creds, R_OK) != 0) {
         return error_set(error, "NATS_CREDS: %s: %s", settings->nats_creds, strerror(errno));

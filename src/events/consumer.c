@@ -249,8 +249,9 @@ struct consumer *consumer_start(struct inbox *inbox, const struct settings *sett
                                 struct error *error)
 {
     if (!is_name(settings->nats_inbox_stream) || !is_name(settings->nats_inbox_consumer)) {
-        error_set_usage(error, "NATS_INBOX_STREAM and NATS_INBOX_CONSUMER must be names with no dot, "
-                         "slash, space or wildcard");
+        error_set_usage(error,
+                        "NATS_INBOX_STREAM and NATS_INBOX_CONSUMER must be names with no dot, "
+                        "slash, space or wildcard");
         return NULL;
     }
     if (!is_filter(settings->nats_inbox_subject)) {

@@ -238,8 +238,9 @@ static bool read_settings(struct jetstream *sink, const struct settings *setting
 {
     const char *stream = settings->nats_events_stream;
     if (stream == NULL || !broker_subject_is_valid(stream) || strpbrk(stream, "./\\") != NULL) {
-        return error_set_usage(error, "NATS_EVENTS_STREAM must be a name such as LASTRO_EVENTS, with no "
-                                "spaces, dots, slashes or wildcards");
+        return error_set_usage(error,
+                               "NATS_EVENTS_STREAM must be a name such as LASTRO_EVENTS, with no "
+                               "spaces, dots, slashes or wildcards");
     }
     const char *rules = settings->nats_events_subjects;
     return subjects_parse(&sink->subjects, rules != NULL ? rules : "", error) ||

@@ -1,7 +1,6 @@
 #include "gateway/bridge.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -214,12 +213,7 @@ void bridge_close(struct bridge *bridge)
     }
 }
 
-static void free_bridge(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
 void bridge_destroy(struct bridge *bridge)
 {
-    uv_close((uv_handle_t *)&bridge->arrival, free_bridge);
+    loop_close_and_free(&bridge->arrival);
 }

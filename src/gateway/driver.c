@@ -1,7 +1,6 @@
 #include "gateway/driver.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -93,15 +92,10 @@ bool gateway_driver_connect(struct gateway_driver *driver, uint64_t timeout_ms, 
                      timeout_ms);
 }
 
-static void on_timer_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
 static void on_wake_closed(uv_handle_t *handle)
 {
     struct gateway_driver *driver = handle->data;
-    uv_close((uv_handle_t *)&driver->timer, on_timer_closed);
+    loop_close_and_free(&driver->timer);
 }
 
 void gateway_driver_stop(struct gateway_driver *driver)

@@ -31,13 +31,6 @@ struct holds_scan {
     struct holds_report report;
 };
 
-static int compare_ids(const void *left, const void *right)
-{
-    u128 first = *(const u128 *)left;
-    u128 second = *(const u128 *)right;
-    return (first > second) - (first < second);
-}
-
 struct holds_scan *holds_scan_create(const struct holds_limits *limits, uint64_t now_ns)
 {
     ASSERT(limits->tracked_max >= 2);
@@ -87,7 +80,7 @@ static void track(struct holds_scan *scan, const struct ledger_transfer *transfe
     if (scan->untracked_ns == 0) {
         struct hold *hold = memory_allocate(sizeof *hold);
         hold->transfer = *transfer;
-        ASSERT(tsearch(hold, &scan->by_id, compare_ids) != NULL);
+        ASSERT(tsearch(hold, &scan->by_id, u128_compare) != NULL);
         list_push_back(&scan->open, &hold->link);
         scan->open_count++;
     }
@@ -95,7 +88,7 @@ static void track(struct holds_scan *scan, const struct ledger_transfer *transfe
 
 static void forget(struct holds_scan *scan, struct hold *hold)
 {
-    tdelete(hold, &scan->by_id, compare_ids);
+    tdelete(hold, &scan->by_id, u128_compare);
     list_remove(&hold->link);
     scan->open_count--;
     free(hold);
@@ -104,7 +97,7 @@ static void forget(struct holds_scan *scan, struct hold *hold)
 static void read_transfer(struct holds_scan *scan, const struct ledger_transfer *transfer)
 {
     if (transfer->flags & (TRANSFER_POST_PENDING_TRANSFER | TRANSFER_VOID_PENDING_TRANSFER)) {
-        struct hold **found = tfind(&transfer->pending_id, &scan->by_id, compare_ids);
+        struct hold **found = tfind(&transfer->pending_id, &scan->by_id, u128_compare);
         if (found != NULL) {
             forget(scan, *found);
         }

@@ -1,7 +1,5 @@
 #include "gateway/holds_monitor.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -128,8 +126,9 @@ struct holds_monitor *holds_monitor_start(struct loop *loop, struct gateway *gat
                                           const struct settings *settings, struct error *error)
 {
     if (settings->holds_age_s >= settings->holds_lookback_s) {
-        error_set_usage(error, "HOLDS_LOOKBACK_S must be more than HOLDS_AGE_S, or the scan would start "
-                         "after every hold that is old enough to report");
+        error_set_usage(error,
+                        "HOLDS_LOOKBACK_S must be more than HOLDS_AGE_S, or the scan would start "
+                        "after every hold that is old enough to report");
         return NULL;
     }
     struct holds_limits limits = {
@@ -149,18 +148,13 @@ struct holds_monitor *holds_monitor_start(struct loop *loop, struct gateway *gat
     return monitor;
 }
 
-static void on_closed(uv_handle_t *timer)
-{
-    free(timer->data);
-}
-
 void holds_monitor_stop(struct holds_monitor *monitor)
 {
     if (monitor->asking) {
         gateway_cancel(monitor->gateway, &monitor->call);
     }
     holds_scan_destroy(monitor->scan);
-    uv_close((uv_handle_t *)&monitor->timer, on_closed);
+    loop_close_and_free(&monitor->timer);
 }
 
 const struct holds_scan *holds_monitor_scan(const struct holds_monitor *monitor)

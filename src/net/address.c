@@ -41,8 +41,8 @@ static const char *wildcard(void)
     return "::";
 }
 
-bool address_resolve(const struct address *address, struct sockaddr_storage *resolved,
-                     struct error *error)
+bool address_resolve(const struct address *address, const struct sockaddr_storage *last,
+                     struct sockaddr_storage *resolved, struct error *error)
 {
     char port[8];
     snprintf(port, sizeof port, "%u", address->port);
@@ -54,7 +54,11 @@ bool address_resolve(const struct address *address, struct sockaddr_storage *res
         return error_set(error, "cannot resolve %s: %s", host, gai_strerror(status));
     }
     const struct addrinfo *best = found;
-    for (const struct addrinfo *each = found->ai_next; each != NULL; each = each->ai_next) {
+    for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
+        if (last != NULL && memcmp(each->ai_addr, last, each->ai_addrlen) == 0) {
+            best = each;
+            break;
+        }
         if (best->ai_family != AF_INET && each->ai_family == AF_INET) {
             best = each;
         }

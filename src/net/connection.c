@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/metrics.h"
+#include "net/networks.h"
 #include "net/tls.h"
 
 enum {
@@ -375,13 +376,19 @@ void connection_close(struct connection *connection)
     connection_wake(connection);
 }
 
+static bool find_peer(const struct connection *connection, struct sockaddr_storage *peer)
+{
+    *peer = (struct sockaddr_storage){0};
+    return getpeername(connection->descriptor, (struct sockaddr *)peer,
+                       &(socklen_t){sizeof *peer}) == 0;
+}
+
 bool connection_is_established(const struct connection *connection)
 {
     struct sockaddr_storage peer;
     return connection->phase == PHASE_OPEN &&
            (connection->tls == NULL || tls_session_is_established(connection->tls)) &&
-           getpeername(connection->descriptor, (struct sockaddr *)&peer,
-                       &(socklen_t){sizeof peer}) == 0;
+           find_peer(connection, &peer);
 }
 
 uint32_t connection_descriptor(const struct connection *connection)
@@ -394,9 +401,17 @@ uint64_t connection_active_ms(const struct connection *connection)
     return connection->active_ms;
 }
 
+bool connection_peer_host(const struct connection *connection, u128 *host)
+{
+    struct sockaddr_storage peer;
+    bool found = find_peer(connection, &peer);
+    *host = host_of((struct sockaddr *)&peer);
+    return found;
+}
+
 void connection_peer(const struct connection *connection, char text[static ADDRESS_TEXT_BYTES])
 {
-    struct sockaddr_storage peer = {0};
-    getpeername(connection->descriptor, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
+    struct sockaddr_storage peer;
+    find_peer(connection, &peer);
     address_format(&peer, text);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/u128.h"
 #include "net/address.h"
 #include "net/loop.h"
 
@@ -70,6 +71,9 @@ uint32_t connection_descriptor(const struct connection *connection);
 
 /* When bytes last arrived or left, or else when it opened, by uv_now(). */
 uint64_t connection_active_ms(const struct connection *connection);
+
+/* The peer's IP address, as net/networks.h holds one. False if the peer has already gone. */
+bool connection_peer_host(const struct connection *connection, u128 *host);
 
 void connection_peer(const struct connection *connection, char text[static ADDRESS_TEXT_BYTES]);
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
+#include "net/http.h"
 #include "net/request.h"
 
 enum { ORIGIN_BYTES_MAX = 300 };
@@ -34,10 +35,11 @@ bool edge_init(struct edge *edge, const char *proxies, const char *origins, stru
             origin[i] = (char)tolower((unsigned char)origins[i]);
         }
         if (length > ORIGIN_BYTES_MAX || !is_origin(origin)) {
-            return error_set_usage(error,
-                             "PUBLIC_CORS_ORIGINS: \"%s\" is not * or an origin such as "
-                             "https://app.example.com, with no path, wildcard or default port",
-                             origin);
+            return error_set_usage(
+                error,
+                "PUBLIC_CORS_ORIGINS: \"%s\" is not * or an origin such as "
+                "https://app.example.com, with no path, wildcard or default port",
+                origin);
         }
         buffer_append(&edge->origins, origin, length + 1);
         origins += length;
@@ -108,20 +110,15 @@ static const char *find_origin(const struct edge *edge, const char *value, size_
     return NULL;
 }
 
-static bool is_named(const char *name, size_t length, const char *wanted)
-{
-    return length == strlen(wanted) && memcmp(name, wanted, length) == 0;
-}
-
 void edge_read_header(struct request *request, const char *name, size_t name_length,
                       const char *value, size_t length)
 {
     const struct edge *edge = request->peer->server->options.edge;
     struct request_head *head = &request->head;
     u128 peer = request->peer->host;
-    if (is_named(name, name_length, "origin")) {
+    if (HTTP_IS(name, name_length, "origin")) {
         head->allowed_origin = find_origin(edge, value, length);
-    } else if (is_named(name, name_length, "x-forwarded-for") &&
+    } else if (HTTP_IS(name, name_length, "x-forwarded-for") &&
                networks_contain_host(&edge->proxies, peer)) {
         if (head->forwarded == NULL) {
             head->forwarded = arena_allocate(&request->exchange.arena, sizeof peer);

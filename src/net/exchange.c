@@ -1,9 +1,9 @@
 #include "net/exchange.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/assert.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/u128.h"
 #include "net/http.h"
@@ -78,23 +78,6 @@ void exchange_send_message(struct exchange *exchange)
     output.size = 0;
 }
 
-/* The detail as a JSON string. If it is not UTF-8, all that is not ASCII becomes "?". */
-static json_t *printable_detail(const char *detail)
-{
-    char text[DETAIL_BYTES_MAX + 1];
-    snprintf(text, sizeof text, "%s", detail != NULL ? detail : "");
-    json_t *string = json_string(text);
-    if (string != NULL) {
-        return string;
-    }
-    for (char *letter = text; *letter != '\0'; letter++) {
-        if ((unsigned char)*letter > '~') {
-            *letter = '?';
-        }
-    }
-    return json_string(text);
-}
-
 static void add_number_field(struct request *request, const char *name, uint64_t value)
 {
     char text[U128_TEXT_BYTES];
@@ -128,12 +111,6 @@ static void add_grpc_status(struct request *request, const struct problem *probl
     }
 }
 
-static int append_json(const char *text, size_t size, void *buffer)
-{
-    buffer_append(buffer, text, size);
-    return 0;
-}
-
 /* Only the detail needs escaping. */
 static void write_problem(const struct problem *problem, const json_t *detail, struct buffer *out)
 {
@@ -154,14 +131,16 @@ static void write_problem(const struct problem *problem, const json_t *detail, s
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         buffer_append_text(out, parts[i]);
     }
-    json_dump_callback(detail, append_json, out, JSON_ENCODE_ANY);
+    json_append(out, detail);
     buffer_append_text(out, "}\n");
 }
 
 void exchange_fail(struct exchange *exchange, const struct problem *problem)
 {
     struct request *request = request_of(exchange);
-    json_t *detail = printable_detail(problem->detail);
+    char text[DETAIL_BYTES_MAX + 1];
+    snprintf(text, sizeof text, "%s", problem->detail != NULL ? problem->detail : "");
+    json_t *detail = json_message(text);
     if (problem->retry_after_s > 0) {
         add_number_field(request, "retry-after", problem->retry_after_s);
     }

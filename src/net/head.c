@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/u128.h"
 #include "net/edge.h"
+#include "net/http.h"
 #include "net/request.h"
 #include "net/tokens.h"
 
@@ -11,9 +12,6 @@ enum { QUOTED_PATH_BYTES_MAX = 200 };
 
 /* Longer timeouts are cut to this, so that no sum with one overflows. */
 #define TIMEOUT_NS_MAX (NS_PER_S * 3600 * 24 * 365)
-
-#define IS(text, length, literal)                                                                  \
-    ((length) == sizeof(literal) - 1 && memcmp(text, literal, length) == 0)
 
 static bool starts_with(const char *text, size_t length, const char *prefix)
 {
@@ -120,17 +118,19 @@ static bool is_grpc_type(const char *value, size_t length)
 {
     const char *parameters = memchr(value, ';', length);
     length = parameters != NULL ? (size_t)(parameters - value) : length;
-    return IS(value, length, "application/grpc") || IS(value, length, "application/grpc+proto");
+    return HTTP_IS(value, length, "application/grpc") ||
+           HTTP_IS(value, length, "application/grpc+proto");
 }
 
 static void read_webhook_header(struct request *request, const char *name, size_t name_length,
                                 const char *value, size_t length)
 {
     struct exchange *exchange = &request->exchange;
-    const char **place = IS(name, name_length, "webhook-id")          ? &exchange->webhook_id
-                         : IS(name, name_length, "webhook-timestamp") ? &exchange->webhook_timestamp
-                         : IS(name, name_length, "webhook-signature") ? &exchange->webhook_signature
-                                                                      : NULL;
+    const char **place =
+        HTTP_IS(name, name_length, "webhook-id")          ? &exchange->webhook_id
+        : HTTP_IS(name, name_length, "webhook-timestamp") ? &exchange->webhook_timestamp
+        : HTTP_IS(name, name_length, "webhook-signature") ? &exchange->webhook_signature
+                                                          : NULL;
     if (place != NULL && *place == NULL && length <= REQUEST_HEAD_BYTES_MAX) {
         *place = copy_text(request, value, length);
     }
@@ -141,25 +141,25 @@ void request_add_header(struct request *request, const char *name, size_t name_l
 {
     struct request_head *head = &request->head;
     u128 number = 0;
-    if (IS(name, name_length, "authorization")) {
+    if (HTTP_IS(name, name_length, "authorization")) {
         read_authorization(request, value, length);
-    } else if (IS(name, name_length, "content-type")) {
+    } else if (HTTP_IS(name, name_length, "content-type")) {
         head->is_grpc = is_grpc_type(value, length);
-    } else if (IS(name, name_length, "content-length")) {
+    } else if (HTTP_IS(name, name_length, "content-length")) {
         /* Both parsers refuse a malformed one. */
         u128_parse(value, length, &number);
         head->content_length = number < UINT64_MAX ? (uint64_t)number : UINT64_MAX;
-    } else if (IS(name, name_length, "grpc-timeout")) {
+    } else if (HTTP_IS(name, name_length, "grpc-timeout")) {
         if (length < 2 || !read_timeout(head, value, length - 1, grpc_unit_ns(value[length - 1]))) {
             find_fault(head, REFUSAL_INVALID_TIMEOUT,
                        "grpc-timeout must be digits and a unit, such as 1500m");
         }
-    } else if (IS(name, name_length, "request-timeout-ms")) {
+    } else if (HTTP_IS(name, name_length, "request-timeout-ms")) {
         if (!read_timeout(head, value, length, NS_PER_MS)) {
             find_fault(head, REFUSAL_INVALID_TIMEOUT,
                        "Request-Timeout-Ms must be a whole number of milliseconds, such as 1500");
         }
-    } else if (IS(name, name_length, "idempotency-key")) {
+    } else if (HTTP_IS(name, name_length, "idempotency-key")) {
         if (request->exchange.idempotency_key != NULL) {
             find_fault(head, REFUSAL_MALFORMED, "there are two Idempotency-Key headers");
         } else if (length <= REQUEST_HEAD_BYTES_MAX) {
@@ -167,7 +167,7 @@ void request_add_header(struct request *request, const char *name, size_t name_l
         }
     } else if (starts_with(name, name_length, "webhook-")) {
         read_webhook_header(request, name, name_length, value, length);
-    } else if (IS(name, name_length, "content-encoding")) {
+    } else if (HTTP_IS(name, name_length, "content-encoding")) {
         if (length > 0 && !(length == 8 && starts_with(value, length, "identity"))) {
             find_fault(head, REFUSAL_ENCODING,
                        "Content-Encoding is not supported; send the body uncompressed");

@@ -14,6 +14,7 @@ const char *http_reason(int status)
         {200, "OK"},
         {201, "Created"},
         {202, "Accepted"},
+        {308, "Permanent Redirect"},
         {400, "Bad Request"},
         {401, "Unauthorized"},
         {403, "Forbidden"},

@@ -5,7 +5,6 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/assert.h"
@@ -104,7 +103,8 @@ static int open_socket(const char *text, struct error *error)
 {
     struct address address;
     struct sockaddr_storage resolved;
-    if (!address_parse(text, &address, error) || !address_resolve(&address, &resolved, error)) {
+    if (!address_parse(text, &address, error) ||
+        !address_resolve(&address, NULL, &resolved, error)) {
         return -1;
     }
     int descriptor = socket(resolved.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -128,15 +128,6 @@ static int open_socket(const char *text, struct error *error)
         return -1;
     }
     return descriptor;
-}
-
-/* The usual soft limit of 1,024 exists for select(), which nothing here uses. */
-static uint64_t raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    ASSERT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    const struct rlimit raised = {.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
 struct metric *listener_drop_counter(const char *listener, const char *reason)
@@ -171,7 +162,7 @@ struct listener *listener_start(struct loop *loop, const struct listener_options
         .group.tls_failed = listener_drop_counter(options->name, "tls_failed"),
         .descriptor = descriptor,
         .connections_max = options->connections_max,
-        .descriptors_max = raise_descriptor_limit(),
+        .descriptors_max = (uint64_t)getdtablesize(),
         .over_limit = listener_drop_counter(options->name, "max_connections"),
         .out_of_descriptors = listener_drop_counter(options->name, "open_files"),
         .open_handles = 2,

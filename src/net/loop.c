@@ -1,5 +1,7 @@
 #include "net/loop.h"
 
+#include <stdlib.h>
+
 #include "base/assert.h"
 #include "base/memory.h"
 
@@ -68,4 +70,14 @@ void loop_finish(struct loop *loop)
     uv_close((uv_handle_t *)&loop->after_poll, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     ASSERT(uv_loop_close(&loop->uv) == 0);
+}
+
+static void free_data(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void loop_close_and_free(void *handle)
+{
+    uv_close(handle, free_data);
 }

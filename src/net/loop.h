@@ -33,6 +33,9 @@ void loop_run_until(struct loop *loop, bool (*is_over)(void *context), void *con
 /* Runs the loop until every handle has closed, then releases it. */
 void loop_finish(struct loop *loop);
 
+/* Closes a libuv handle, and frees its `data` when the loop next runs. */
+void loop_close_and_free(void *handle);
+
 /* Runs the task once before the loop next waits, after those deferred earlier. Deferring a task
  * that is already waiting does nothing. */
 static inline void loop_defer(struct loop *loop, struct loop_task *task)

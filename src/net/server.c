@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/metrics.h"
-#include "net/networks.h"
 #include "net/request.h"
 
 static void *on_opened(void *context, struct connection *connection)
@@ -15,10 +14,7 @@ static void *on_opened(void *context, struct connection *connection)
     *peer = (struct peer){.server = server, .connection = connection};
     peer->opened_ms = peer_now_ms(peer);
     if (server->options.edge != NULL) {
-        struct sockaddr_storage address = {0};
-        getpeername((int)connection_descriptor(connection), (struct sockaddr *)&address,
-                    &(socklen_t){sizeof address});
-        peer->host = host_of((struct sockaddr *)&address);
+        connection_peer_host(connection, &peer->host);
     }
     list_init(&peer->requests);
     list_push_back(&server->peers, &peer->link);

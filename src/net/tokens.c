@@ -312,8 +312,8 @@ static bool generate(const char *directory, const char *path, struct error *erro
     return made;
 }
 
-/* The generated token is named by its path at first. That name is then kept beside it, so that a
- * directory which is moved, restored elsewhere or spelt another way still knows its callers' keys. */
+/* The generated token is named by its path at first. That name is then kept beside it, so that its
+ * callers' keys still hold when the directory is moved, restored elsewhere or spelt another way. */
 static bool keep_name(struct token *token, const char *directory, struct error *error)
 {
     char path[PATH_MAX];
@@ -350,8 +350,9 @@ static bool add_given(struct tokens *tokens, const char *secret, struct error *e
 static bool add_generated(struct tokens *tokens, const char *directory, struct error *error)
 {
     if (directory == NULL) {
-        return error_set_usage(error, "no token is configured: set LASTRO_TOKEN or LASTRO_TOKENS_FILE, "
-                                "or pass --data DIR to have one generated in DIR/token");
+        return error_set_usage(error,
+                               "no token is configured: set LASTRO_TOKEN or LASTRO_TOKENS_FILE, "
+                               "or pass --data DIR to have one generated in DIR/token");
     }
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/token", directory);
@@ -359,7 +360,8 @@ static bool add_generated(struct tokens *tokens, const char *directory, struct e
         return false;
     }
     char *text = read_secrets(path, error);
-    bool added = text != NULL && (add_fixed(tokens, path, text, error) || error_set(error, "%s: %s", path, error->message));
+    bool added = text != NULL && (add_fixed(tokens, path, text, error) ||
+                                  error_set(error, "%s: %s", path, error->message));
     sodium_free(text);
     return added && keep_name(tokens->list, directory, error);
 }

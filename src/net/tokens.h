@@ -10,8 +10,8 @@
 struct tokens;
 
 /* `token` has every scope, and `file` lists named tokens; either may be NULL. With neither, the
- * token is the one in the existing `data_directory`, and is made if need be. NULL, with `error` set,
- * on failure or if all three are NULL. */
+ * token is the one in the existing `data_directory`, and is made if need be. NULL, with `error`
+ * set, on failure or if all three are NULL. */
 struct tokens *tokens_load(const char *token, const char *file, const char *data_directory,
                            struct error *error);
 

@@ -84,7 +84,7 @@ def test_with_json_a_refusal_is_json_too(command):
 
 
 def test_with_json_a_failure_is_json_whatever_comes_first_and_whatever_it_quotes():
-    assert json.loads(run_lastro("gateway", "--json").stdout)["exit_status"] == 1
+    assert json.loads(run_lastro("gateway", "--json").stdout)["exit_status"] == 2
     words = [BINARY, "gateway", "--config", b"/no/caf\xe9", "--json"]
     run = subprocess.run(words, env=environment({}), capture_output=True)
     assert json.loads(run.stdout)["error"].startswith("cannot read /no/caf?: ")

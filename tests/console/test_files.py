@@ -25,6 +25,7 @@ def test_the_files_are_served_to_anybody_under_a_strict_policy(embedded_server):
             }
             assert answer.headers["X-Content-Type-Options"] == "nosniff"
         assert anybody.get("/console/", follow_redirects=True).url.path == "/console"
+        assert anybody.get("/console/").reason_phrase == "Permanent Redirect"
         assert anybody.get("/console/absent.js").status_code == 404
         assert [anybody.get(f"/v1/{each}").status_code for each in ("status", "metrics")] == [
             401

@@ -106,7 +106,9 @@ def test_a_wrong_name_is_refused_without_waiting(database, refusal):
 )
 def test_no_error_shows_the_password(refusal, url, cause):
     status = 1 if cause == "Connection refused" else 2
-    message = refusal(status, DATABASE_URL=url.format(port=free_port()), DATABASE_START_TIMEOUT_MS=50)
+    message = refusal(
+        status, DATABASE_URL=url.format(port=free_port()), DATABASE_START_TIMEOUT_MS=50
+    )
     assert cause in message
     assert "hunter2" not in message
 

@@ -220,4 +220,4 @@ def test_the_command_closes_a_day_and_writes_files_of_many_pages(start_bank):
 )
 def test_a_bad_map_of_codes_stops_start_up(setting, cause):
     run = run_lastro("serve", LASTRO_ISPB=ISPB, COSIF_ACCOUNTS=setting)
-    assert (run.returncode, cause in run.stderr) == (1, True), run.stderr
+    assert (run.returncode, cause in run.stderr) == (2, True), run.stderr

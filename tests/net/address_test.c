@@ -12,7 +12,7 @@ static void assert_resolves(const char *text, const char *expected, const char *
     struct error error;
     char formatted[ADDRESS_TEXT_BYTES];
     assert_true(address_parse(text, &address, &error));
-    assert_true(address_resolve(&address, &resolved, &error));
+    assert_true(address_resolve(&address, NULL, &resolved, &error));
     address_format(&resolved, formatted);
     if (alternative == NULL || strcmp(formatted, alternative) != 0) {
         assert_string_equal(formatted, expected);

@@ -46,7 +46,8 @@ TEST(a_file_reads_the_same_however_it_was_saved)
     static const char *const texts[] = {
         "\xef\xbb\xbf[a]\r\ntoken = s3cret==\r\nscope = read\r\n",
         "# note\n\n[a]\n  Scope: 'READ' ; note\n\tTOKEN=\"s3cret==\"  ",
-        "[opera\xc3\xa7\xc3\xb5" "es]\ntoken = s3cret== # note\nscope = read # note\n",
+        "[opera\xc3\xa7\xc3\xb5"
+        "es]\ntoken = s3cret== # note\nscope = read # note\n",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct error error;
@@ -71,7 +72,9 @@ TEST(a_bad_file_names_the_cause_and_never_the_secret)
         {"[a]\ntoken = s3cret note\n", "character 7 of the token"},
         {"[a]\ntoken = s3cret\ntoken = other\ntoken = third\n", "more than two tokens"},
         {"[a]\ntoken = 1\ntoken = s3cret\n[b]\ntoken = s3cret\n", "[b] has the same token as a"},
-        {"[opera\xe7\xf5" "es]\ntoken = s3cret\nscope = read\n", "line 2: the name is not UTF-8"},
+        {"[opera\xe7\xf5"
+         "es]\ntoken = s3cret\nscope = read\n",
+         "line 2: the name is not UTF-8"},
         {"[a]\nscope = read\nscope = admin\n", "two scopes"},
         {"[a]\ntoken = s3cret\n[b]\ntoken = s3cret\n", "[b] has the same token as a"},
         {"[a]\ntoken = 1\n[b]\ntoken = 2\n[a]\ntoken = 3\n", "[a] appears twice"},

@@ -6,14 +6,7 @@
 #include "base/assert.h"
 #include "base/memory.h"
 
-/* A tree, since clients choose their own ids. It is searched once for each connection. */
-static int compare_ids(const void *left, const void *right)
-{
-    _Static_assert(offsetof(struct native_client, id) == 0, "a client is its own key");
-    u128 left_id = *(const u128 *)left;
-    u128 right_id = *(const u128 *)right;
-    return (left_id > right_id) - (left_id < right_id);
-}
+_Static_assert(offsetof(struct native_client, id) == 0, "a client is its own key");
 
 void native_clients_init(struct native_clients *clients, uint64_t answer_bytes_max)
 {
@@ -49,7 +42,7 @@ static void forget_longest_absent(struct native_clients *clients)
         CONTAINER_OF(list_pop_front(&clients->absent), struct native_client, absent_link);
     clients->absent_count--;
     drop_answer(clients, client);
-    tdelete(client, &clients->by_id, compare_ids);
+    tdelete(client, &clients->by_id, u128_compare);
     metric_add(clients->remembered, -1);
     free(client);
 }
@@ -64,12 +57,12 @@ void native_clients_release(struct native_clients *clients)
 
 struct native_client *native_client_hold(struct native_clients *clients, u128 id)
 {
-    struct native_client **found = tfind(&id, &clients->by_id, compare_ids);
+    struct native_client **found = tfind(&id, &clients->by_id, u128_compare);
     struct native_client *client = found != NULL ? *found : NULL;
     if (client == NULL) {
         client = memory_allocate_zeroed(1, sizeof *client);
         client->id = id;
-        ASSERT(tsearch(client, &clients->by_id, compare_ids) != NULL);
+        ASSERT(tsearch(client, &clients->by_id, u128_compare) != NULL);
         metric_add(clients->remembered, 1);
     } else if (client->holders == 0) {
         list_remove(&client->absent_link);

@@ -37,7 +37,7 @@ struct native_answers {
 };
 
 struct native_clients {
-    void *by_id;
+    void *by_id; /* A tree, since clients choose their own ids. Searched once a connection. */
     struct native_answers answers[2]; /* By `wrote`. */
     uint64_t answer_bytes_max;
     struct list absent;

@@ -95,7 +95,7 @@ static bool end_if_over(struct native_job *job)
 
 static void on_retry_timer(uv_timer_t *timer)
 {
-    struct native_server *server = CONTAINER_OF(timer, struct native_server, retry_timer);
+    struct native_server *server = timer->data;
     loop_defer(server->loop, &server->retry);
 }
 
@@ -224,6 +224,7 @@ void native_jobs_init(struct native_server *server)
     list_init(&server->held);
     server->retry.run = on_retry;
     uv_timer_init(&server->loop->uv, &server->retry_timer);
+    server->retry_timer.data = server;
     server->pending = metrics_gauge("lastro_native_requests_pending",
                                     "Native requests that are held or with the ledger.", NULL);
 }

@@ -26,15 +26,16 @@ static bool read_networks(struct networks *networks, const struct settings *sett
     struct address address;
     struct sockaddr_storage host;
     if (!address_parse(settings->native_addr, &address, error) ||
-        !address_resolve(&address, &host, error)) {
+        !address_resolve(&address, NULL, &host, error)) {
         return error_set(error, "NATIVE_ADDR: %s", error->message);
     }
     return networks_parse(networks, "NATIVE_ALLOWED_NETWORKS", "127.0.0.0/8, ::1", error) &&
            (networks_contain(networks, (struct sockaddr *)&host) ||
-            error_set_usage(error,
-                      "NATIVE_ADDR %s is not a loopback address, and TigerBeetle's protocol has no "
-                      "authentication: list who may connect in NATIVE_ALLOWED_NETWORKS",
-                      settings->native_addr));
+            error_set_usage(
+                error,
+                "NATIVE_ADDR %s is not a loopback address, and TigerBeetle's protocol has no "
+                "authentication: list who may connect in NATIVE_ALLOWED_NETWORKS",
+                settings->native_addr));
 }
 
 static struct listener *start_listening(struct native_server *server, struct error *error)
@@ -105,11 +106,6 @@ bool native_server_is_idle(const struct native_server *server)
     return listener_connection_count(server->listener) == 0 && list_is_empty(&server->jobs);
 }
 
-static void on_timer_closed(uv_handle_t *handle)
-{
-    free(CONTAINER_OF(handle, struct native_server, retry_timer));
-}
-
 void native_server_stop(struct native_server *server)
 {
     listener_stop(server->listener);
@@ -118,5 +114,5 @@ void native_server_stop(struct native_server *server)
     native_budget_finish(&server->requests);
     native_budget_finish(&server->replies);
     native_budget_finish(&server->scans);
-    uv_close((uv_handle_t *)&server->retry_timer, on_timer_closed);
+    loop_close_and_free(&server->retry_timer);
 }

@@ -277,12 +277,10 @@ static void *on_opened(void *context, struct connection *connection)
         .output_budget = &server->replies,
         .review.run = on_review,
     };
-    struct sockaddr_storage host = {0};
-    getpeername((int)connection_descriptor(connection), (struct sockaddr *)&host,
-                &(socklen_t){sizeof host});
-    if (host.ss_family == AF_UNSPEC) { /* Already reset. */
+    u128 host = 0;
+    if (!connection_peer_host(connection, &host)) { /* Already reset. */
         connection_close(connection);
-    } else if (!networks_contain(&server->networks, (struct sockaddr *)&host)) {
+    } else if (!networks_contain_host(&server->networks, host)) {
         cut_off(peer, NATIVE_CUTOFF_NETWORK, "the host is outside NATIVE_ALLOWED_NETWORKS");
     }
     pace(peer);

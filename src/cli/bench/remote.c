@@ -185,7 +185,7 @@ static bool read_settings(struct bench_remote *remote, const struct settings *se
     } else if (settings->ca != NULL || settings->cert != NULL) {
         return error_set(error, "--ca and --cert need a grpcs:// or https:// gateway");
     }
-    return address_resolve(&address, &remote->address, error);
+    return address_resolve(&address, NULL, &remote->address, error);
 }
 
 struct bench_target *bench_remote_open(struct loop *loop,

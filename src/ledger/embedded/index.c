@@ -96,13 +96,6 @@ struct index_values index_values_of(struct transaction *transaction, enum book b
                                   COMMON_VALUES(transfer)}};
 }
 
-static int compare_postings(const void *left, const void *right)
-{
-    u128 a = *(const u128 *)left;
-    u128 b = *(const u128 *)right;
-    return (a > b) - (a < b);
-}
-
 /* Makes a run of the log's unindexed tail, and returns its number of chunks. */
 static size_t index_tail(struct transaction *transaction, enum book book)
 {
@@ -124,7 +117,7 @@ static size_t index_tail(struct transaction *transaction, enum book book)
     }
     u128 *postings = (u128 *)gathered.data;
     size_t count = gathered.size / sizeof *postings;
-    qsort(postings, count, sizeof *postings, compare_postings);
+    qsort(postings, count, sizeof *postings, u128_compare);
 
     /* Two fields of one record can share a term. Merging resumes after a posting, so none may
      * appear twice. */

@@ -4,11 +4,11 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <uv.h>
 
 #include "base/assert.h"
 #include "base/log.h"
 #include "base/u128.h"
+#include "net/address.h"
 
 enum { DEFAULT_PORT = 3001 };
 
@@ -82,10 +82,11 @@ bool replicas_parse(const char *text, struct replicas *replicas, struct error *e
             return error_set_usage(error, "TB_ADDRESSES lists more than %d replicas", REPLICAS_MAX);
         }
         if (!parse_replica(text, length, &replicas->each[replicas->count++])) {
-            return error_set_usage(error,
-                             "TB_ADDRESSES: entry %zu, \"%.*s\", is not PORT, HOST, HOST:PORT or "
-                             "[IPV6]:PORT with a port from 1 to 65535",
-                             replicas->count, (int)length, text);
+            return error_set_usage(
+                error,
+                "TB_ADDRESSES: entry %zu, \"%.*s\", is not PORT, HOST, HOST:PORT or "
+                "[IPV6]:PORT with a port from 1 to 65535",
+                replicas->count, (int)length, text);
         }
         text += span;
     } while (*text++ == ',');
@@ -95,28 +96,10 @@ bool replicas_parse(const char *text, struct replicas *replicas, struct error *e
 bool replica_resolve(const struct replica *replica, struct sockaddr_storage *address,
                      struct error *error)
 {
-    char port[8];
-    snprintf(port, sizeof port, "%u", replica->port);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    struct addrinfo *found = NULL;
-    int status = getaddrinfo(replica->host, port, &hints, &found);
-    if (status != 0) {
-        return error_set(error, "TB_ADDRESSES: cannot resolve %s: %s", replica->host,
-                         gai_strerror(status));
-    }
-    const struct addrinfo *chosen = found;
-    while (chosen->ai_family != AF_INET && chosen->ai_next != NULL) {
-        chosen = chosen->ai_next;
-    }
-    chosen = chosen->ai_family == AF_INET ? chosen : found;
-    for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
-        /* A name that lists several addresses, in any order, has not moved. */
-        chosen = memcmp(each->ai_addr, &replica->address, each->ai_addrlen) == 0 ? each : chosen;
-    }
-    *address = (struct sockaddr_storage){0};
-    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
-    freeaddrinfo(found);
-    return true;
+    struct address name = {.port = replica->port};
+    memcpy(name.host, replica->host, sizeof name.host);
+    return address_resolve(&name, &replica->address, address, error) ||
+           error_set(error, "TB_ADDRESSES: %s", error->message);
 }
 
 bool replicas_resolve(struct replicas *replicas, char *list, size_t size, struct error *error)
@@ -131,11 +114,9 @@ bool replicas_resolve(struct replicas *replicas, char *list, size_t size, struct
             }
             LOG(LOG_WARNING, "replica_unresolved", LOG_TEXT("cause", cause.message));
         }
-        char host[INET6_ADDRSTRLEN];
-        uv_ip_name((const struct sockaddr *)&replica->address, host, sizeof host);
-        bool bracketed = replica->address.ss_family == AF_INET6;
-        length += (size_t)snprintf(list + length, size - length, "%s%s%s%s:%u", i > 0 ? "," : "",
-                                   bracketed ? "[" : "", host, bracketed ? "]" : "", replica->port);
+        char text[ADDRESS_TEXT_BYTES];
+        address_format(&replica->address, text);
+        length += (size_t)snprintf(list + length, size - length, "%s%s", i > 0 ? "," : "", text);
         ASSERT(length < size);
     }
     return true;

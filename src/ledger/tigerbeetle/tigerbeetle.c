@@ -341,8 +341,9 @@ static bool start_client(struct session *session, struct error *error)
 static void *keep(void *argument)
 {
     struct session *session = argument;
-    struct error error = {.message = "the client library refused a request; set TB_CLIENT_LIBRARY to a "
-                          "libtb_client.so of release 0.17"};
+    struct error error = {.message =
+                              "the client library refused a request; set TB_CLIENT_LIBRARY to a "
+                              "libtb_client.so of release 0.17"};
     void *zeros = memory_allocate_zeroed(LEDGER_BATCH_MAX, LEDGER_RECORD_BYTES);
     session->probe.events = zeros;
     session->probe.results =

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "base/u128.h"
+#include "net/http.h"
 #include "net/http2/session.h"
 
 enum {
@@ -17,8 +18,7 @@ enum pseudo_field {
     PSEUDO_REQUIRED = PSEUDO_METHOD | PSEUDO_SCHEME | PSEUDO_PATH,
 };
 
-#define IS(bytes, size, literal) ((size) == sizeof(literal) - 1 && !memcmp(bytes, literal, size))
-#define IS_NAMED(field, literal) IS((field)->name, (field)->namelen, literal)
+#define IS_NAMED(field, literal) HTTP_IS((field)->name, (field)->namelen, literal)
 
 /* False if the field is malformed. */
 static bool take_pseudo_field(struct http2_block *block, const nghttp2_nv *field)
@@ -54,7 +54,7 @@ static bool take_regular_field(struct http2_block *block, const nghttp2_nv *fiel
         IS_NAMED(field, "connection") || IS_NAMED(field, "keep-alive") ||
         IS_NAMED(field, "proxy-connection") || IS_NAMED(field, "transfer-encoding") ||
         IS_NAMED(field, "upgrade") ||
-        (IS_NAMED(field, "te") && !IS(field->value, field->valuelen, "trailers"))) {
+        (IS_NAMED(field, "te") && !HTTP_IS(field->value, field->valuelen, "trailers"))) {
         return false;
     }
     if (block->is_trailers) {

@@ -75,6 +75,7 @@ void answer_verdicts(struct gateway *gateway, struct gateway_call *call)
     if (counts[GATEWAY_UNKNOWN] > 0) {
         metric_add(gateway->metrics.unknown, 1);
     }
+    witness_follow(&gateway->witness, call, results);
     finish(gateway, call, results, call->event_count);
 }
 

@@ -198,6 +198,11 @@ struct bridge *bridge_open(struct loop *loop, struct gateway *gateway)
     return bridge;
 }
 
+void bridge_set_witness(struct bridge *bridge, u128 account_id, uint64_t timestamp)
+{
+    gateway_set_witness(bridge->gateway, account_id, timestamp);
+}
+
 void bridge_close(struct bridge *bridge)
 {
     pthread_mutex_lock(&bridge->lock);

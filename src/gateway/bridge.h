@@ -16,6 +16,9 @@ struct bridge_terms {
 /* On the loop thread. The gateway must outlive it. */
 struct bridge *bridge_open(struct loop *loop, struct gateway *gateway);
 
+/* On the loop thread. See gateway_set_witness(). */
+void bridge_set_witness(struct bridge *bridge, u128 account_id, uint64_t timestamp);
+
 /* On the loop thread. Ends the calls in flight, and later ones at once, as unanswered. */
 void bridge_close(struct bridge *bridge);
 

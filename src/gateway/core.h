@@ -23,6 +23,7 @@ struct gateway {
     struct gateway_limits limits;
     struct gateway_host host;
     struct gateway_fence fence;
+    struct witness witness;
     struct lane lanes[LANE_COUNT];
     struct alarms alarms;
     struct random jitter;

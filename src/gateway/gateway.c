@@ -59,6 +59,7 @@ struct gateway *gateway_create(struct ledger *ledger, const struct gateway_limit
         .ledger = ledger,
         .host = &gateway->host,
         .alarms = &gateway->alarms,
+        .witness = &gateway->witness,
         .lookup_chunk = limits->lookup_chunk,
     };
     lane_init(&gateway->lanes[LANE_INTERACTIVE], &options);
@@ -71,6 +72,11 @@ struct gateway *gateway_create(struct ledger *ledger, const struct gateway_limit
 void gateway_set_fence(struct gateway *gateway, struct gateway_fence fence)
 {
     gateway->fence = fence;
+}
+
+void gateway_set_witness(struct gateway *gateway, u128 account_id, uint64_t timestamp)
+{
+    gateway->witness.known = (struct witness_record){.id = account_id, .timestamp = timestamp};
 }
 
 void gateway_destroy(struct gateway *gateway)
@@ -146,6 +152,10 @@ static enum gateway_error admit(struct gateway *gateway, struct lane *lane,
         error_set(&gateway->detail, "too many %s in flight, in all or on this connection",
                   calls_fit ? "bytes" : "calls");
         return GATEWAY_OVERLOADED;
+    }
+    if (!call->raw && gateway->witness.is_missing) {
+        error_set(&gateway->detail, "the ledger has been emptied or replaced");
+        return GATEWAY_BREAKER_OPEN;
     }
     if (!call->raw && !breaker_admit(&lane->breaker, now_ns)) {
         const char *death = lane->death.message;
@@ -256,10 +266,11 @@ struct gateway_health gateway_health(const struct gateway *gateway, uint64_t now
     bool started = interactive->batch_max > 0 && bulk->batch_max > 0;
     return (struct gateway_health){
         .started = started,
-        .ready = started && !gateway->draining && interactive->ready &&
-                 interactive->breaker.state == BREAKER_CLOSED &&
+        .ready = started && !gateway->draining && !gateway->witness.is_missing &&
+                 interactive->ready && interactive->breaker.state == BREAKER_CLOSED &&
                  lane_silence_ns(interactive, now_ns) < NOT_READY_SILENCE_NS,
         .draining = gateway->draining,
+        .replaced = gateway->witness.is_missing,
         .batch_max = started ? interactive->batch_max : 0,
         .calls = (uint32_t)gateway->total.calls,
         .death = death[0] != '\0' ? death : NULL,

@@ -29,6 +29,7 @@ struct gateway_health {
     bool started;       /* Both lanes have had an answer from the ledger. */
     bool ready;         /* The ledger is answering now, and the gateway is not draining. */
     bool draining;      /* It refuses new calls, for good. */
+    bool replaced;      /* The ledger that answers lacks the witness. */
     uint32_t batch_max; /* The most creates in one call; 0 until started. */
     uint32_t calls;     /* In flight. */
     const char *death;  /* Why a lane's last session died, until it has a working one; or NULL. */
@@ -40,6 +41,9 @@ struct gateway *gateway_create(struct ledger *ledger, const struct gateway_limit
 
 /* There is none until this is called. */
 void gateway_set_fence(struct gateway *gateway, struct gateway_fence fence);
+
+/* From now on, nothing is sent to a ledger that lacks this account. See witness.h. */
+void gateway_set_witness(struct gateway *gateway, u128 account_id, uint64_t timestamp);
 
 /* Every call must have been answered or cancelled. */
 void gateway_destroy(struct gateway *gateway);

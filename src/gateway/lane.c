@@ -118,7 +118,8 @@ static void follow_session(struct lane *lane, uint64_t now_ns)
         lane->ready = true;
         lane->batch_max = status.batch_max;
         lane->death.message[0] = '\0';
-        lane->heartbeat_ns = now_ns + HEARTBEAT_NS;
+        lane->is_unproven = lane->options.witness->known.id != 0;
+        lane->heartbeat_ns = lane->is_unproven ? now_ns : now_ns + HEARTBEAT_NS;
         LOG(LOG_INFO, "session_ready", LOG_TEXT("lane", lane->options.name),
             LOG_NUMBER("generation", lane->generation), LOG_NUMBER("batch_max", lane->batch_max));
         note_reply(lane, now_ns);
@@ -128,9 +129,31 @@ static void follow_session(struct lane *lane, uint64_t now_ns)
     }
 }
 
+/* A session outlives its ledger if another gateway stands in between, so the lane that nobody waits
+ * for seeks the witness with each heartbeat, and has those however busy it is. */
+static bool keeps_watch(const struct lane *lane)
+{
+    return lane->options.yields_to != NULL && lane->options.witness->known.id != 0;
+}
+
+static bool doubts_ledger(const struct lane *lane)
+{
+    return lane->is_unproven || lane->options.witness->is_missing;
+}
+
+static void take_heartbeat(struct lane *lane, const struct ledger_request *request)
+{
+    if (request->reply == LEDGER_ANSWERED && lane->asked.known.id != 0) {
+        lane->is_unproven = !witness_judge(lane->options.witness, &lane->asked,
+                                           request->result_count > 0 ? request->results : NULL);
+    }
+}
+
 static void finish_round(struct lane *lane, uint64_t now_ns)
 {
-    lane->heartbeat_ns = now_ns + HEARTBEAT_NS;
+    if (lane->heartbeat_out || !keeps_watch(lane)) {
+        lane->heartbeat_ns = now_ns + HEARTBEAT_NS;
+    }
     uint64_t took_ns = now_ns - lane->waiting_since_ns;
     const struct lane *other = lane->options.yields_to;
     if (other != NULL && now_ns < other->used_ns + IN_USE_NS) {
@@ -153,7 +176,11 @@ bool lane_collect(struct lane *lane, uint64_t now_ns, struct list *returned)
     bool all_answered = true;
     struct ledger_request *request;
     while (lane->packets_out > 0 && (request = lane->session->methods->collect(lane->session))) {
-        list_push_back(returned, &request->link);
+        if (lane->heartbeat_out) {
+            take_heartbeat(lane, request);
+        } else {
+            list_push_back(returned, &request->link);
+        }
         all_answered = all_answered && request->reply == LEDGER_ANSWERED;
         if (request->reply == LEDGER_ANSWERED) {
             note_reply(lane, now_ns);
@@ -236,10 +263,13 @@ void lane_dispatch(struct lane *lane, uint64_t now_ns)
     }
     struct round *round = lane->rounds[1];
     round_clear(round);
-    fill_round(lane, round, now_ns);
+    if (!doubts_ledger(lane) && !(keeps_watch(lane) && now_ns >= lane->heartbeat_ns)) {
+        fill_round(lane, round, now_ns);
+    }
     lane->heartbeat_out = round->packet_count == 0 && now_ns >= lane->heartbeat_ns;
     if (lane->heartbeat_out) {
-        round_pack_heartbeat(round);
+        lane->asked = *lane->options.witness;
+        round_pack_heartbeat(round, lane->asked.known.is_transfer, lane->asked.known.id);
     } else if (round->packet_count > 0) {
         round_pack(round);
         lane->used_ns = now_ns;
@@ -292,5 +322,6 @@ uint64_t lane_finish_step(struct lane *lane, uint64_t now_ns)
         return CLOCK_NEVER; /* The ledger wakes the gateway. */
     }
     uint64_t next_ns = turn_ns(lane, now_ns);
-    return lane->queue.length > 0 || next_ns > lane->heartbeat_ns ? next_ns : lane->heartbeat_ns;
+    bool has_work = lane->queue.length > 0 && !doubts_ledger(lane);
+    return has_work || next_ns > lane->heartbeat_ns ? next_ns : lane->heartbeat_ns;
 }

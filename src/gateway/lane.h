@@ -9,12 +9,14 @@
 #include "gateway/gateway.h"
 #include "gateway/queue.h"
 #include "gateway/round.h"
+#include "gateway/witness.h"
 
 struct lane_options {
     const char *name;
     struct ledger *ledger;
     const struct gateway_host *host;
     struct alarms *alarms;
+    struct witness *witness;
     uint32_t lookup_chunk;
     const struct lane *yields_to; /* Or NULL. */
 };
@@ -43,6 +45,8 @@ struct lane {
     uint32_t slow_rounds;
     bool heartbeat_out;
     uint64_t heartbeat_ns;
+    struct witness asked; /* As it was when the last heartbeat left. */
+    bool is_unproven;     /* This session has yet to find the witness. */
 
     struct {
         struct metric *roundtrip, *queue_wait, *batch_size, *recreations, *retries;

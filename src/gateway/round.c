@@ -89,13 +89,13 @@ uint32_t round_records(const struct round *round)
     return records;
 }
 
-void round_pack_heartbeat(struct round *round)
+void round_pack_heartbeat(struct round *round, bool of_transfer, u128 id)
 {
-    static const u128 no_account = 0;
+    memcpy(round->events, &id, sizeof id);
     round->packets[round->packet_count++] = (struct round_packet){
-        .request = {.operation = LEDGER_LOOKUP_ACCOUNTS,
+        .request = {.operation = of_transfer ? LEDGER_LOOKUP_TRANSFERS : LEDGER_LOOKUP_ACCOUNTS,
                     .event_count = 1,
-                    .events = &no_account,
+                    .events = round->events,
                     .results = round->results},
     };
 }

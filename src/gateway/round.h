@@ -47,7 +47,7 @@ bool round_add(struct round *round, struct gateway_call *call, uint32_t event_co
 void round_pack(struct round *round);
 
 /* Makes an empty round a lookup of one id that nobody waits for. */
-void round_pack_heartbeat(struct round *round);
+void round_pack_heartbeat(struct round *round, bool of_transfer, u128 id);
 
 /* How many records the ledger handled, once the whole round is back. */
 uint32_t round_records(const struct round *round);

@@ -2,7 +2,6 @@
 
 #include <sql.h>
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "money/ids.h"
 #include "money/restore/difference.h"
@@ -11,9 +10,6 @@
 #define ACCOUNT_ROW(constant, number, name) CHART_##constant,
 
 static const enum chart_account chart[] = {CHART_ACCOUNTS(ACCOUNT_ROW)};
-
-/* The last number that the chart could have. */
-enum { SPOILED_MARK = 1 - CHART_ACCOUNTS_MAX };
 
 static bool fail_for_ledger(struct error *error)
 {
@@ -153,6 +149,8 @@ bool binding_establish(struct money *money, struct db *db, struct error *error)
         !binding_create_anchor(money, db, binding.identity, &anchored_at, error)) {
         return false;
     }
+    bridge_set_witness(money->bridge, id_of_chart_account(money->ledger, CHART_ANCHOR),
+                       anchored_at);
     if (!DB_WRITE(db, NULL, sql_money_bind, DB_INTEGER(money->ledger),
                   DB_TEXT(money->settings->ispb), DB_INTEGER(anchored_at))) {
         return fail_for_database(db, error);
@@ -165,19 +163,8 @@ bool binding_establish(struct money *money, struct db *db, struct error *error)
 bool binding_still_holds(const struct money *money, struct bridge_terms terms)
 {
     u128 id = id_of_chart_account(money->ledger, CHART_ANCHOR);
+    u128 identity = 0;
     struct ledger_account anchor;
-    if (!bridge_lookup(money->bridge, LEDGER_LOOKUP_ACCOUNTS, &id, 1, &anchor, terms)) {
-        return false;
-    }
-    if (anchor.id == 0) {
-        struct ledger_account mark = {.id = id_of_chart_account(money->ledger, SPOILED_MARK),
-                                      .ledger = money->ledger,
-                                      .code = CHART_ACCOUNT_CODE};
-        struct gateway_create_result result;
-        bridge_create(money->bridge, LEDGER_CREATE_ACCOUNTS, &mark, 1, &result, terms);
-        LOG(LOG_ERROR, "ledger_emptied",
-            LOG_TEXT("detail", "payments wait; stop every instance, empty the ledger again, and "
-                               "run lastro rebuild"));
-    }
-    return anchor.id != 0;
+    return bridge_lookup(money->bridge, LEDGER_LOOKUP_ACCOUNTS, &id, 1, &anchor, terms) &&
+           id_parse(money->identity, &identity) && anchor.user_data_128 == identity;
 }

@@ -12,12 +12,13 @@ struct binding {
     uint64_t anchored_at, checked_through;
 };
 
-/* At start-up, before any flow. False if the ledger is not this database's own, has lost its data,
- * or cannot be asked. Sets the money path's `identity`, and halts the books if they are behind. */
+/* At start-up, on the loop thread. False if the ledger is not this database's own, has lost its
+ * data, or cannot be asked. Sets the money path's `identity`, keeps the gateway to this ledger from
+ * now on, and halts the books if they are behind. */
 bool binding_establish(struct money *money, struct db *db, struct error *error);
 
-/* Whether the ledger is known to be still the one that has the books. One that has been emptied
- * refuses every chain, which spends their ids: it is marked, so that no rebuild will take it. */
+/* Whether the ledger is known to be still the one that has the books. Through another gateway, ours
+ * can take a second to notice that it is not: ask this before acting on a refusal. */
 bool binding_still_holds(const struct money *money, struct bridge_terms terms);
 
 /* The steps that a rebuild shares. */

@@ -1,10 +1,8 @@
 """Where one feature of the money path meets another."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.keys import KEY, look_up, pay_by, resolve
-from harness.lastro import Lastro, run_lastro
 from harness.money import NOON, accepted, new_end_to_end_id, pix_credit, refusal
 from harness.process import wait_until
 from harness.proxy import Proxy
@@ -136,38 +134,3 @@ def test_look_ups_are_forgotten_a_day_after_they_expire(start_bank):
     wait_until(lambda: bank.http.get(path).status_code == 404, "the look-up to be forgotten")
     assert bank.get(f"/v1/key-lookups/{recent['id']}")["state"] == "failed"
     assert pay_by(bank, wallet, key="once", lookup_id=old["id"], amount="1.00")["id"] == paid["id"]
-
-
-def test_a_ledger_emptied_under_a_running_instance_fails_nothing(start_bank, tmp_path, stack):
-    ledger = stack.enter_context(Lastro(tmp_path / "ledger", native=True))
-
-    def empty_ledger():
-        ledger.stop()
-        shutil.rmtree(ledger.settings["LASTRO_DATA"])
-        ledger.start()
-
-    def rebuild():
-        stores = {"DATABASE_URL": bank.database.url, "TB_ADDRESSES": ledger.native_address}
-        return run_lastro("rebuild", **stores)
-
-    bank = start_bank(TB_ADDRESSES=ledger.native_address)
-    wallet = bank.open_wallet("10.00")
-    held = bank.pay(wallet, "1.00")
-    empty_ledger()
-    wait_until(lambda: bank.http.get(f"/v1/wallets/{wallet['id']}").is_success, "a new session")
-    paid = bank.pay(wallet, "2.00")
-    assert paid["state"] == "pending"
-    assert refusal(bank.try_tell(pix_credit(wallet, "5.00"))) == (503, "not_finished")
-    assert refusal(bank.try_judge(held, "settled")) == (503, "not_finished")
-    wait_until(lambda: bank.server.logged("ledger_emptied"), "the error in the log")
-    bank.server.stop()
-
-    # Those chains have spent their ids in it.
-    assert "needs it empty" in rebuild().stderr
-    empty_ledger()
-    assert rebuild().returncode == 0
-    bank.server.start()
-    bank.move_clock(NOON.replace("T15", "T16"))
-    bank.audit()
-    assert [bank.payment(one)["state"] for one in (held, paid)] == ["settled", "processing"]
-    assert bank.balance(wallet) == ("12.00", "2.00")

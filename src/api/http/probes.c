@@ -29,6 +29,8 @@ bool api_probes_check_readiness(const struct api *api, struct error *why)
         error_set(why, "this instance is shutting down");
     } else if (obstacle != NULL) {
         error_set(why, "%s", obstacle);
+    } else if (health.replaced) {
+        error_set(why, "the ledger has been emptied or replaced");
     } else if (health.death != NULL) {
         error_set(why, "the ledger session died: %s", health.death);
     } else {

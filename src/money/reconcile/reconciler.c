@@ -98,7 +98,8 @@ static bool begin_pass(struct reconciler *reconciler, struct check *check)
     struct ledger_account anchor;
     struct db_rows rows;
     if (!bridge_lookup(check->money->bridge, LEDGER_LOOKUP_ACCOUNTS, &id, 1, &anchor,
-                       check_terms(check))) {
+                       check_terms(check)) ||
+        anchor.id == 0) {
         return false;
     }
     struct db_transaction *transaction = db_begin(check->db);

@@ -13,7 +13,7 @@
 
 __extension__ typedef __int128 i128;
 
-enum { PAGE_WALLETS = 8000, PAGE_CHAINS = 2000, SENDS_MAX = 5 };
+enum { PAGE_WALLETS = 8000, PAGE_CHAINS = 2000, PAGE_PROBES = 8000, SENDS_MAX = 5 };
 enum part { NOTED_FIRST, SENT, NOTED_LAST };
 
 #define STEP_NS (60 * NS_PER_S)
@@ -117,6 +117,52 @@ static bool check_target(struct rebuild *rebuild)
     return true;
 }
 
+static bool check_unspent(struct rebuild *rebuild, const struct ledger_transfer *probes,
+                          uint32_t count)
+{
+    struct gateway_create_result *results = memory_allocate((count + 1) * sizeof *results);
+    bridge_create(rebuild->money->bridge, LEDGER_CREATE_TRANSFERS, probes, count, results,
+                  step_terms());
+    bool is_unspent = true;
+    for (uint32_t i = 0; is_unspent && i < count; i++) {
+        is_unspent = results[i].outcome == GATEWAY_UNKNOWN
+                         ? fail_for_ledger(rebuild)
+                         : results[i].status != TRANSFER_ID_ALREADY_FAILED ||
+                               error_set(rebuild->error,
+                                         "this ledger has refused a payment that is still in "
+                                         "flight, which spent its id there; empty it again");
+    }
+    free(results);
+    return is_unspent;
+}
+
+/* No lookup shows a spent id. A transfer with nothing but that id does, and is always refused. */
+static bool check_chains_in_flight(struct rebuild *rebuild)
+{
+    struct db_rows rows;
+    if (!DB_READ(rebuild->db, &rows,
+                 "SELECT id, legs FROM lastro.payments WHERE next_state IS NOT NULL")) {
+        return fail_for_database(rebuild);
+    }
+    bool is_unspent = true;
+    for (uint32_t row = 0; is_unspent && row < rows.count;) {
+        struct arena arena = {0};
+        struct ledger_transfer *probes = arena_allocate(&arena, PAGE_PROBES * sizeof *probes);
+        uint32_t count = 0;
+        for (; row < rows.count && count + POSTING_LEGS_MAX <= PAGE_PROBES; row++) {
+            uint32_t leg_count = 0;
+            const struct leg *legs = legs_read(&rows, row, 1, &arena, &leg_count);
+            for (uint32_t i = 0; i < leg_count; i++) {
+                probes[count++] = (struct ledger_transfer){.id = db_id(&rows, row, 0) | legs[i].slot};
+            }
+        }
+        is_unspent = check_unspent(rebuild, probes, count);
+        arena_release(&arena);
+    }
+    rebuild->report->in_flight = rows.count;
+    return is_unspent;
+}
+
 static bool survey(struct rebuild *rebuild)
 {
     struct db_rows rows;
@@ -127,8 +173,7 @@ static bool survey(struct rebuild *rebuild)
     rebuild->last_serial = db_integer(&rows, 0, 1);
     rebuild->report->overdrawn = (uint64_t)db_integer(&rows, 0, 2);
     rebuild->report->chains = (uint64_t)db_integer(&rows, 0, 3);
-    rebuild->report->in_flight = (uint64_t)db_integer(&rows, 0, 4);
-    return db_integer(&rows, 0, 5) == 0 ||
+    return db_integer(&rows, 0, 4) == 0 ||
            error_set(rebuild->error, "lastro serve is running on this database; stop it first");
 }
 
@@ -379,7 +424,7 @@ bool rebuild_run(struct money *money, struct db *db, const struct rebuild_option
     money->ledger = binding.ledger;
     *report = (struct rebuild_report){0};
     struct rebuild rebuild = {money, db, options, report, error, .identity = binding.identity};
-    bool is_ready = check_target(&rebuild) && survey(&rebuild);
+    bool is_ready = check_target(&rebuild) && survey(&rebuild) && check_chains_in_flight(&rebuild);
     if (!is_ready || options->dry_run) {
         return is_ready;
     }

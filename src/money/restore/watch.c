@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/metrics.h"
+#include "money/binding.h"
 #include "money/restore/difference.h"
 
 /* See lastro.open_desk(). */
@@ -106,7 +107,9 @@ void watch_step(const struct money *money, struct db *db)
         trusted_connection = watch_check(money, db, &ignored) ? connection : 0;
     } else if (state.halted == NULL && clock_monotonic_ns() - followed_ns >= FOLLOW_PAUSE_NS) {
         struct ledger_transfer newest;
-        if (difference_read_newest(money, db, &newest)) {
+        if (difference_read_newest(money, db, &newest) &&
+            newest.timestamp > state.checked_through &&
+            binding_still_holds(money, money_terms(db))) {
             watch_advance(db, &state, newest.timestamp, &ignored);
         }
         followed_ns = clock_monotonic_ns();

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 __extension__ typedef unsigned __int128 u128;
+__extension__ typedef __int128 i128;
 
 #define U128_MAX (~(u128)0)
 

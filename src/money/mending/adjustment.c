@@ -58,10 +58,9 @@ static bool read_account(struct adjustment *adjustment, const struct fields *fie
             adjustment->account = account;
         }
     }
-    return (adjustment->account != 0) == (name != NULL) && (name == NULL || !adjustment->wallet_id)
-               ? true
-               : fields_refuse(fields, "account",
-                               "must name an account of the chart, instead of a wallet_id");
+    return name == NULL || (adjustment->account != 0 && adjustment->wallet_id == 0) ||
+           fields_refuse(fields, "account",
+                         "must name an account of the chart, instead of a wallet_id");
 }
 
 static bool read_adjustment(struct adjustment *adjustment, const struct mend_request *request)
@@ -117,7 +116,11 @@ static bool claim_finding(struct desk *desk, struct adjustment *adjustment, stru
                   DB_INTEGER(adjustment->number))) {
         return false;
     }
-    struct finding finding = adjustment->remedy.finding = finding_read(&rows, 0);
+    struct finding finding = finding_read(&rows, 0);
+    if (finding.amount != adjustment->remedy.finding.amount) {
+        adjustment->remedy.recheck = RECHECK_GONE; /* A pass has changed it since it was checked. */
+    }
+    adjustment->remedy.finding = finding;
     if (finding.adjustment != 0 && finding.adjustment_state != PAYMENT_FAILED) {
         deny(denial, 409, "finding_adjusted", "the finding already has an adjustment");
         denial->fact_name = "payment_id";
@@ -211,11 +214,9 @@ static bool send_direct(struct workplace *workplace, struct adjustment *adjustme
     struct denial *denial = &adjustment->mend.errand.denial;
     char subject[U128_TEXT_BYTES];
     u128_format(adjustment->remedy.finding.subject, subject);
-    struct db_transaction *transaction = db_begin(workplace->db);
-    action_record(transaction, &adjustment->mend.action, money_now_ns(workplace->money),
-                  "hold.mend", subject);
-    if (!db_commit(transaction)) {
-        return deny_for_database(denial, workplace->db);
+    if (!action_commit(workplace->db, &adjustment->mend.action, money_now_ns(workplace->money),
+                       "hold.mend", subject, denial)) {
+        return false;
     }
     struct gateway_create_result result;
     bridge_create(workplace->money->bridge, LEDGER_CREATE_TRANSFERS, &adjustment->remedy.direct, 1,

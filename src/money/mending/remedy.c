@@ -7,7 +7,6 @@
 #include "money/ids.h"
 #include "money/mending/mend.h"
 #include "money/reconcile/balances.h"
-#include "money/reconcile/recheck.h"
 #include "money/returns.h"
 
 /* Far above any payment, and far below an overflow. */
@@ -46,11 +45,8 @@ bool remedy_load(struct remedy *remedy, const struct money *money, struct db *db
     if (finding_is_of_rail(remedy->finding.kind)) {
         return load_suspended(remedy, db, denial);
     }
-    if (finding_is_of_transfer(remedy->finding.kind)) {
-        return recheck_one(money, db, &remedy->finding, &remedy->transfer_differs, denial);
-    }
     if (remedy->finding.kind != FINDING_DIVERGENT_WALLET) {
-        return true;
+        return recheck_one(money, db, &remedy->finding, &remedy->recheck, denial);
     }
     struct wallet wallet = {0};
     if (!balance_find_wallet(db, remedy->finding.subject, &wallet, denial)) {
@@ -346,8 +342,12 @@ bool remedy_plan(struct desk *desk, struct remedy *remedy, struct posting *posti
     if (finding->kind == FINDING_DIVERGENT_WALLET) {
         return plan_wallet(desk, remedy, posting, denial);
     }
-    if (finding_is_of_transfer(finding->kind) && !remedy->transfer_differs) {
+    if (remedy->recheck == RECHECK_GONE) {
         return deny_as_outdated(denial);
+    }
+    if (remedy->recheck == RECHECK_UNSURE) {
+        return deny(denial, 503, "account_busy",
+                    "payments in flight hide the account's difference: reconcile, and try again");
     }
     return finding->held != 0 ? plan_hold(desk, remedy, posting, denial)
                               : plan_difference(desk, remedy, posting, finding->amount, denial);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "money/posting.h"
-#include "money/reconcile/finding.h"
+#include "money/reconcile/recheck.h"
 
 enum keep { KEEP_UNSAID, KEEP_RECORDS, KEEP_LEDGER };
 
@@ -16,8 +16,8 @@ struct remedy {
     bool writes_off;               /* The sink bears what a wallet can no longer give back. */
     struct ledger_account account; /* A divergent wallet's, read after `wallet_version`. */
     int64_t wallet_version;
-    bool transfer_differs; /* Still: an adoption or a rebuild may have come since the last pass. */
-    u128 suspended;        /* The credit, if the subject is a return of it from suspense. */
+    enum recheck_result recheck; /* Much may have happened since the last pass. */
+    u128 suspended;              /* The credit, if the subject is a return of it from suspense. */
 
     /* Set by remedy_plan(). A hold is mended by this transfer alone, which no payment could plan.
      */

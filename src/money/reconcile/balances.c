@@ -3,12 +3,8 @@
 #include <sql.h>
 
 #include "money/balance.h"
-#include "money/ids.h"
-#include "money/reconcile/transfers.h"
 
-__extension__ typedef __int128 i128;
-
-enum { LOOKS_MAX = 8, RECENT_POSTINGS_MAX = 20000 };
+enum { LOOKS_MAX = 8 };
 
 #define WALLET_COLUMNS                                                                             \
     "SELECT serial, id, ledger_account, settled, reserved, in_flight, version FROM "               \
@@ -31,11 +27,6 @@ static void read_wallet(struct wallet *wallet, const struct db_rows *rows, uint3
     wallet->version = db_integer(rows, row, column);
 }
 
-static i128 net_of(const struct ledger_account *account)
-{
-    return finding_clamp((i128)(account->credits_posted - account->debits_posted));
-}
-
 struct finding balances_compare(const struct wallet *wallet, const struct ledger_account *account)
 {
     u128 pending = account->debits_pending < INT64_MAX ? account->debits_pending : INT64_MAX;
@@ -43,7 +34,7 @@ struct finding balances_compare(const struct wallet *wallet, const struct ledger
         .kind = FINDING_DIVERGENT_WALLET,
         .subject = wallet->id,
         .credit = wallet->serial,
-        .amount = finding_clamp(net_of(account) - wallet->settled),
+        .amount = finding_clamp((i128)finding_posted(account) - wallet->settled),
         .held = finding_clamp((i128)pending - wallet->reserved),
     };
 }
@@ -145,62 +136,4 @@ enum step_result balances_check_wallets(struct check *check, struct progress *pr
     }
     progress->busy_wallets += count;
     return !answered ? STEP_FAILED : rows.count < check->page ? STEP_DONE : STEP_MORE;
-}
-
-/* What the records allow an account to have had when the ledger was read. */
-struct range {
-    i128 least, most;
-};
-
-static void judge_account(struct check *check, int64_t account, const struct ledger_account *seen,
-                          struct range range)
-{
-    u128 id = id_of_chart_account(check->money->ledger, account);
-    i128 net = net_of(seen);
-    i128 gap = net < range.least ? net - range.least : net > range.most ? net - range.most : 0;
-    if (gap != 0 || seen->id == 0) {
-        check_find(check, (struct finding){FINDING_DIVERGENT_ACCOUNT, id, .credit = account,
-                                           .amount = finding_clamp(gap)});
-    } else if (range.least == range.most) {
-        check_close(check, FINDING_DIVERGENT_ACCOUNT, id);
-    }
-}
-
-/* These accounts never stand still. But a chain that the ledger had before they were read is surely
- * in them, and any other that the records know of afterwards may be. */
-enum step_result balances_check_chart(struct check *check, struct progress *progress)
-{
-    u128 ids[CHART_ACCOUNTS_MAX];
-    struct ledger_account accounts[CHART_ACCOUNTS_MAX];
-    struct range ranges[CHART_ACCOUNTS_MAX];
-    for (int64_t number = 0; number < CHART_ACCOUNTS_MAX; number++) {
-        ids[number] = id_of_chart_account(check->money->ledger, -number);
-        ranges[number] = (struct range){progress->chart_sums[number], progress->chart_sums[number]};
-    }
-    uint64_t newest = 0;
-    struct db_rows rows;
-    if (!transfers_find_newest(check, &newest) ||
-        !bridge_lookup(check->money->bridge, LEDGER_LOOKUP_ACCOUNTS, ids, CHART_ACCOUNTS_MAX,
-                       accounts, check_terms(check)) ||
-        !DB_READ(check->db, &rows, sql_money_reconcile_chart_since,
-                 DB_TIME(progress->booked_through_ns), DB_INTEGER(newest),
-                 DB_INTEGER(RECENT_POSTINGS_MAX))) {
-        return STEP_FAILED;
-    }
-    for (uint32_t row = 0; row < rows.count; row++) {
-        int64_t number = -db_integer(&rows, row, 0);
-        if (db_boolean(&rows, row, 3)) {
-            return STEP_DONE; /* Tracing is too far behind. */
-        }
-        if (number < CHART_ACCOUNTS_MAX) {
-            ranges[number].least += db_integer(&rows, row, 1);
-            ranges[number].most += db_integer(&rows, row, 2);
-        }
-    }
-    for (int64_t number = 0; number < CHART_ACCOUNTS_MAX; number++) {
-        if (chart_account_name(-number) != NULL) {
-            judge_account(check, -number, &accounts[number], ranges[number]);
-        }
-    }
-    return STEP_DONE;
 }

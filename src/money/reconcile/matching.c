@@ -1,5 +1,5 @@
-/* Matches an upload: its lines against the records, then the day's postings against every
- * statement that counts. */
+#include "money/reconcile/matching.h"
+
 #include <sql.h>
 
 #include "base/clock.h"
@@ -7,7 +7,6 @@
 #include "money/ids.h"
 #include "money/listing.h"
 #include "money/reconcile/recheck.h"
-#include "money/reconcile/statement.h"
 
 /* How far the rail's time for a settlement may be from ours, on the other side of midnight. */
 #define MIDNIGHT_MARGIN_NS (600 * NS_PER_S)

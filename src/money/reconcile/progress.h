@@ -2,7 +2,7 @@
  * by throwing away the copy that it was given. */
 #pragma once
 
-#include "money/reconcile/finding.h"
+#include "money/reconcile/check.h"
 
 enum step_result { STEP_FAILED, STEP_MORE, STEP_DONE };
 
@@ -20,3 +20,11 @@ struct progress {
     int64_t after; /* A wallet's serial, or a finding's number. */
     uint64_t end;  /* A timestamp of the ledger, or an instant. */
 };
+
+/* What lasts from pass to pass, from a row that starts with these. */
+#define PROGRESS_COLUMNS "ledger_through, booked_through, posting_through, chart_sums"
+struct progress progress_read(const struct db_rows *rows);
+
+/* Queues it. `phase` is NULL once the pass has ended. */
+void progress_save(struct db_transaction *transaction, const struct progress *progress,
+                   const char *phase, uint64_t now_ns);

@@ -1,6 +1,7 @@
 #include "money/reconcile/recheck.h"
 
-#include "money/reconcile/statement.h"
+#include "money/reconcile/chart_accounts.h"
+#include "money/reconcile/matching.h"
 #include "money/reconcile/transfers.h"
 
 enum { PAGE_MAX = 512 };
@@ -36,12 +37,37 @@ static bool is_among(const struct finding *finding, const struct check *again)
     return false;
 }
 
+/* A line of a statement that still differs, but otherwise: as when the credit that was missed
+ * arrives with another amount. Nothing else would look at that line again. */
+static void find_successor(struct check *check, const struct finding *finding,
+                           const struct check *again)
+{
+    uint32_t count = 0;
+    const struct finding *found = check_findings(again, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        if (found[i].subject == finding->subject &&
+            (found[i].kind == FINDING_MISSED_SETTLEMENT ||
+             found[i].kind == FINDING_MISMATCHED_SETTLEMENT)) {
+            check_find(check, found[i]);
+        }
+    }
+}
+
 bool recheck_one(const struct money *money, struct db *db, const struct finding *finding,
-                 bool *holds, struct denial *denial)
+                 enum recheck_result *result, struct denial *denial)
 {
     struct check again = {money, db, .page = 1};
-    bool answered = find_again(&again, finding, 1);
-    *holds = is_among(finding, &again);
+    bool answered = false;
+    if (finding->kind == FINDING_DIVERGENT_ACCOUNT) {
+        struct gap gap = {0};
+        answered = chart_accounts_measure(&again, finding->credit, &gap);
+        *result = !gap_allows(gap, finding->amount) ? RECHECK_GONE
+                  : gap.least == gap.most           ? RECHECK_HOLDS
+                                                    : RECHECK_UNSURE;
+    } else {
+        answered = find_again(&again, finding, 1);
+        *result = is_among(finding, &again) ? RECHECK_HOLDS : RECHECK_GONE;
+    }
     check_release(&again);
     return answered || (db_error(db)->fault != DB_NO_FAULT ? deny_for_database(denial, db)
                                                            : deny_for_ledger(denial));
@@ -68,9 +94,11 @@ enum step_result recheck_findings(struct check *check, int64_t *after, bool only
         const struct finding *finding = &findings[row];
         bool was_sought =
             finding_is_of_transfer(finding->kind) || finding_is_of_rail(finding->kind);
-        if (finding->adjustment_state == PAYMENT_SETTLED ||
-            (was_sought && !is_among(finding, &again))) {
+        if (finding->adjustment_state == PAYMENT_SETTLED) {
             check_close_stored(check, finding);
+        } else if (was_sought && !is_among(finding, &again)) {
+            check_close_stored(check, finding);
+            find_successor(check, finding, &again);
         }
     }
     check_release(&again);

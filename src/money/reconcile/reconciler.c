@@ -9,8 +9,9 @@
 #include "events/lease.h"
 #include "money/ids.h"
 #include "money/reconcile/balances.h"
+#include "money/reconcile/chart_accounts.h"
+#include "money/reconcile/matching.h"
 #include "money/reconcile/recheck.h"
-#include "money/reconcile/statement.h"
 #include "money/reconcile/transfers.h"
 
 /* A paced page is small because the ledger does one thing at a time. */
@@ -72,7 +73,7 @@ static const struct phase {
     {"transfers", transfers_trace_ledger, true},
     /* Again, to leave the chart's check few to add up. */
     {"postings", transfers_trace_records, true},
-    {"chart", balances_check_chart, false},
+    {"chart", chart_accounts_check, false},
 };
 
 static bool read_agenda(struct reconciler *reconciler, struct db *db)
@@ -94,6 +95,7 @@ static bool read_agenda(struct reconciler *reconciler, struct db *db)
 /* A rebuilt ledger has all of its transfers at new timestamps, so tracing starts over. */
 static bool begin_pass(struct reconciler *reconciler, struct check *check)
 {
+    enum { STARTED = 4, WANTED };
     u128 id = id_of_chart_account(check->money->ledger, CHART_ANCHOR);
     struct ledger_account anchor;
     struct db_rows rows;
@@ -105,23 +107,16 @@ static bool begin_pass(struct reconciler *reconciler, struct check *check)
     struct db_transaction *transaction = db_begin(check->db);
     lease_check(transaction, &reconciler->lease);
     DB_QUEUE(transaction, &rows,
-             "SELECT started, wanted, ledger_through, booked_through, posting_through, chart_sums "
-             "FROM lastro.begin_reconciling($1, $2)",
+             "SELECT " PROGRESS_COLUMNS ", started, wanted FROM lastro.begin_reconciling($1, $2)",
              DB_INTEGER(anchor.timestamp), DB_TIME(money_now_ns(check->money)));
     if (!db_commit(transaction)) {
         return false;
     }
-    struct pass *pass = &reconciler->pass;
-    *pass = (struct pass){
-        .number = db_integer(&rows, 0, 0),
-        .is_hurried = db_integer(&rows, 0, 1) > reconciler->agenda.finished,
-        .progress = {.ledger_through = (uint64_t)db_integer(&rows, 0, 2),
-                     .booked_through_ns = db_time_ns(&rows, 0, 3),
-                     .posting_through = db_id(&rows, 0, 4)},
+    reconciler->pass = (struct pass){
+        .number = db_integer(&rows, 0, STARTED),
+        .is_hurried = db_integer(&rows, 0, WANTED) > reconciler->agenda.finished,
+        .progress = progress_read(&rows),
     };
-    for (uint32_t i = 0; i < db_item_count(&rows, 0, 5) && i < CHART_ACCOUNTS_MAX; i++) {
-        pass->progress.chart_sums[i] = db_item(&rows, 0, 5, i);
-    }
     return true;
 }
 
@@ -133,29 +128,15 @@ struct outcome {
     bool is_done;
 };
 
-static void save_pass(struct db_transaction *transaction, const struct pass *pass, uint64_t now_ns)
-{
-    const struct progress *progress = &pass->progress;
-    struct db_array sums = {0};
-    for (size_t i = 0; i < CHART_ACCOUNTS_MAX; i++) {
-        db_array_add_integer(&sums, progress->chart_sums[i]);
-    }
-    DB_QUEUE(transaction, NULL, sql_money_reconcile_save_pass,
-             DB_TEXT(pass->phase < COUNT_OF(phases) ? phases[pass->phase].name : NULL),
-             DB_TIME(now_ns), DB_INTEGER(progress->wallets), DB_INTEGER(progress->busy_wallets),
-             DB_INTEGER(progress->transfers), DB_INTEGER(progress->postings),
-             DB_INTEGER(progress->ledger_through), DB_TIME(progress->booked_through_ns),
-             DB_ID(progress->posting_through), DB_INTEGERS(&sums));
-    db_array_release(&sums);
-}
-
 static void save(struct db_transaction *transaction, void *context)
 {
     const struct outcome *outcome = context;
     uint64_t now_ns = money_now_ns(outcome->reconciler->money);
     lease_check(transaction, &outcome->reconciler->lease);
     if (outcome->pass != NULL) {
-        save_pass(transaction, outcome->pass, now_ns);
+        size_t phase = outcome->pass->phase;
+        progress_save(transaction, &outcome->pass->progress,
+                      phase < COUNT_OF(phases) ? phases[phase].name : NULL, now_ns);
     } else {
         matching_save(transaction, outcome->matching, outcome->is_done, now_ns);
     }

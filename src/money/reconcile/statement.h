@@ -1,8 +1,8 @@
-/* The rail's statement for a day: taking it in a page at a time, and matching it both ways. */
+/* Taking in the rail's statement for a day, a page at a time. matching.h does the rest. */
 #pragma once
 
 #include "money/action.h"
-#include "money/reconcile/progress.h"
+#include "money/money.h"
 
 /* Each gives the upload as it stands afterwards, as a new object, or NULL if it is denied. */
 json_t *statement_begin(const struct money *money, struct db *db, const struct fields *fields);
@@ -11,44 +11,3 @@ json_t *statement_add_lines(const struct money *money, struct db *db, u128 id,
 json_t *statement_finish(const struct money *money, struct db *db, u128 id,
                          const struct fields *fields, const char *principal);
 json_t *statement_describe(struct db *db, u128 id, struct denial *denial);
-
-enum { MATCHING_SAMPLES_MAX = 100 };
-
-/* An upload that is being matched. Set `upload` and zero the rest. It may start again at any time.
- */
-struct matching {
-    u128 upload;
-    enum { MATCHING_NEW, MATCHING_OLD_FINDINGS, MATCHING_LINES, MATCHING_RECORDS } phase;
-    int32_t day;
-    bool is_dry_run;
-    uint64_t as_of_ns;
-
-    /* What was booked outside this may belong to a day that has no statement yet. */
-    uint64_t judged_from_ns, judged_until_ns;
-
-    int64_t after; /* A finding's number, or a line's. */
-    uint64_t booked_through_ns;
-    u128 posting_through;
-
-    int64_t checked, matched, straddling;
-    struct {
-        int64_t count, amount;
-    } in, out;
-    int64_t counts[FINDING_KIND_COUNT];
-    uint32_t sample_count;
-    struct matching_sample {
-        enum finding_kind kind;
-        u128 payment_id;
-        int64_t difference;
-        char rail_id[36];
-    } samples[MATCHING_SAMPLES_MAX];
-};
-
-enum step_result matching_step(struct check *check, struct matching *matching);
-
-/* Queues how far it has come or, once it is done, its summary. */
-void matching_save(struct db_transaction *transaction, const struct matching *matching,
-                   bool is_done, uint64_t now_ns);
-
-/* Finds again what is wrong with these payments, by the statements that count. */
-bool matching_judge(struct check *check, struct db_array *payment_ids);

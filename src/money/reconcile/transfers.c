@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "money/ids.h"
+#include "money/restore/difference.h"
 
 #define ENDS_HOLD (TRANSFER_POST_PENDING_TRANSFER | TRANSFER_VOID_PENDING_TRANSFER)
 
@@ -246,22 +247,14 @@ bool transfers_trace_ids(struct check *check, const u128 *ids, uint32_t count)
     return loaded && trace_to_records(check, transfers, count);
 }
 
-bool transfers_find_newest(const struct check *check, uint64_t *timestamp)
-{
-    _Alignas(16) struct ledger_query_filter filter = {
-        .ledger = check->money->ledger, .limit = 1, .flags = QUERY_FILTER_REVERSED};
-    struct ledger_transfer newest = {0};
-    uint32_t count = 0;
-    bool answered = bridge_query(check->money->bridge, LEDGER_QUERY_TRANSFERS, &filter, &newest,
-                                 &count, check_terms(check));
-    *timestamp = newest.timestamp;
-    return answered;
-}
-
 enum step_result transfers_trace_ledger(struct check *check, struct progress *progress)
 {
-    if (progress->end == 0 && !transfers_find_newest(check, &progress->end)) {
-        return STEP_FAILED;
+    if (progress->end == 0) {
+        struct ledger_transfer newest;
+        if (!difference_read_newest(check->money, check->db, &newest)) {
+            return STEP_FAILED;
+        }
+        progress->end = newest.timestamp;
     }
     if (progress->ledger_through >= progress->end) {
         return STEP_DONE;

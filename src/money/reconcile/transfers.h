@@ -12,6 +12,3 @@ enum step_result transfers_trace_records(struct check *check, struct progress *p
 
 /* Finds again whatever is wrong with these ids. False if it could not tell. */
 bool transfers_trace_ids(struct check *check, const u128 *ids, uint32_t count);
-
-/* The timestamp of the latest transfer on the money's ledger, or 0. */
-bool transfers_find_newest(const struct check *check, uint64_t *timestamp);

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.books import FEES, SINK, Books, brief
+from harness.books import FEES, SINK, Books, brief, units
 from harness.http_client import HttpLedger
 from harness.lastro import run_lastro
 from harness.money import CPF, accepted, pix_credit, refusal
@@ -48,8 +48,7 @@ def test_live_traffic_raises_no_alarm_and_hides_none(start_books, tigerbeetle_se
             stop.set()
         assert [trader.result() for trader in traders] == [None] * 3
     books.reconcile()
-    found = [each for each in books.findings(state="all") if each["kind"] != "divergent_account"]
-    assert brief(found) == brief(books.findings()) == expected
+    assert brief(books.findings(state="all")) == brief(books.findings()) == expected
 
 
 def test_a_chain_that_the_ledger_has_and_the_records_await_is_no_finding(
@@ -194,6 +193,37 @@ def test_a_chart_account_that_no_finding_explains_is_found(books):
         books.adjust(finding, keep="records")
     assert (books.reconcile(), books.in_ledger(FEES)) == ([], 0)
     books.bank.audit()
+
+
+def test_a_chart_accounts_finding_that_traffic_keeps_open_takes_no_adjustment(start_books):
+    books = start_books(RECONCILE_INTERVAL_MS=0)
+    books.plant_transfer(SINK, FEES, "4.00")
+    books.reconcile()
+    books.database.query("DELETE FROM lastro.findings")
+    stale = next(each for each in books.reconcile() if each["credit"] == "fees")
+
+    def fly(amount):
+        """A chain out of the fees account that stays in flight."""
+        books.database.query("DELETE FROM lastro.payments")
+        sql = """INSERT INTO lastro.payments (id, amount, fee, version, attempts, created_at,
+                     changed_at, due_at, inbound, kind, state, next_state, details, legs)
+                 VALUES (gen_random_uuid(), 1, 0, 1, 0, now(), now(), '2100-01-01', false, 'funding',
+                     'pending', 'settled', '{}', ARRAY[5060, -5, -6, %s])"""
+        books.database.query(sql, units(amount))
+
+    # Tracing it all again finds the transfer, which explains the difference.
+    fly("10.00")
+    assert brief(books.reconcile(full=True)) == [
+        ("divergent_account", "4.00"),
+        ("unrecorded_transfer", "4.00"),
+    ]
+    assert refusal(books.try_adjust(stale, keep="records")) == (503, "account_busy")
+    fly("1.00")
+    assert refusal(books.try_adjust(stale, keep="records")) == (409, "finding_not_current")
+    assert (brief(books.reconcile()), books.in_ledger(FEES)) == (
+        [("unrecorded_transfer", "4.00")],
+        4,
+    )
 
 
 def test_other_accounts_and_history_before_a_cut_over_raise_no_alarm(books):

@@ -98,6 +98,17 @@ def test_a_credit_that_the_rail_never_settled_cannot_be_spent_and_is_taken_back(
     bank.audit()
 
 
+def test_a_missed_credit_that_arrives_with_another_amount_is_still_a_finding(books, send):
+    bank = books.bank
+    wallet = bank.open_wallet()
+    late = pix_credit(wallet, "50.00")
+    bank.move_clock(NEXT_NOON)
+    summary(send([line_in(late, amount="20.00")]), 3)
+    bank.tell(late)
+    assert brief(books.reconcile()) == [("mismatched_settlement", "-30.00")]
+    assert bank.balance(wallet)[0] == "20.00"
+
+
 def test_what_was_spent_of_such_a_credit_is_written_off_only_when_asked(books, send):
     bank = books.bank
     wallet = bank.open_wallet()

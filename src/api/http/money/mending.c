@@ -4,6 +4,8 @@
 #include <sql.h>
 
 #include "api/http/money/routes.h"
+#include "base/memory.h"
+#include "money/listing.h"
 #include "money/reading.h"
 
 enum { PAGE_SIZE = 100, PAGE_SIZE_MAX = 1000, DEADLINE_MS = 10000 };
@@ -74,20 +76,15 @@ static void list(struct db *db, struct worker_call *call, const char *sql)
         return;
     }
     struct arena arena = {0};
-    struct buffer text = {0};
-    char last[UUID_TEXT_BYTES] = "";
-    buffer_append_text(&text, "{\"payments\":[");
+    json_t *payments = json_array();
     for (uint32_t row = 0; row < rows.count && row < limit; row++) {
-        buffer_append_text(&text, row > 0 ? "," : "");
-        payment_describe(&text, reading_payment(&rows, row, &arena), NULL);
-        id_to_text(db_id(&rows, row, 0), last);
+        const struct payment *payment = reading_payment(&rows, row, &arena);
+        json_array_append_new(payments, listing_json_payment(payment));
+        after = payment->id;
     }
-    if (rows.count > limit) {
-        buffer_format(&text, "],\"next\":\"%s\"}\n", last);
-    } else {
-        buffer_append_text(&text, "],\"next\":null}\n");
-    }
-    worker_answer_bytes(call, 200, "application/json", &text);
+    worker_answer(call, 200,
+                  json_pack("{s:o, s:o}", "payments", payments, "next",
+                            listing_json_id(rows.count > limit ? after : 0)));
     arena_release(&arena);
 }
 
@@ -131,7 +128,7 @@ void mending_routes_add(const struct money_routes *routes)
         {"POST", "/v1/stuck-payments/{id}/settle", SCOPE_ADMIN, .handle = settle},
     };
     uint64_t deadline_ms = routes->money->settings->money_deadline_ms;
-    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
         struct worker_route route = all[i];
         route.deadline_ms = deadline_ms > DEADLINE_MS ? deadline_ms : DEADLINE_MS;
         money_route_add(routes, route);

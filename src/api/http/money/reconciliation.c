@@ -2,8 +2,10 @@
 #include <sql.h>
 
 #include "api/http/money/routes.h"
+#include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/listing.h"
+#include "money/reconcile/finding.h"
 #include "money/reconcile/reconciler.h"
 #include "money/reconcile/statement.h"
 
@@ -165,7 +167,7 @@ void reconciliation_routes_add(const struct money_routes *routes)
         {"GET", "/v1/rail/statement-uploads/{id}", SCOPE_READ, .handle = show_upload},
         {"GET", "/v1/rail/statements/{day}", SCOPE_READ, .handle = show_day},
     };
-    for (size_t i = 0; i < sizeof all / sizeof all[0]; i++) {
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
         struct worker_route route = all[i];
         route.deadline_ms = DEADLINE_MS;
         money_route_add(routes, route);

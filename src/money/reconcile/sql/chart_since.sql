@@ -1,8 +1,9 @@
 -- The least and the most that each account of the chart can have gained beyond the postings booked
--- through $1, in a ledger that had reached the timestamp $2; and whether over $3 postings follow.
+-- through the instant $1 and the id $4, in a ledger that had reached the timestamp $2; and whether
+-- over $3 postings follow.
 WITH recent AS (
     SELECT legs, ledger_timestamp <= $2 AS is_certain FROM lastro.postings
-    WHERE booked_at > $1 ORDER BY booked_at LIMIT $3 + 1
+    WHERE booked_at >= $1 AND (booked_at > $1 OR id > $4 OR $4 IS NULL) ORDER BY booked_at LIMIT $3 + 1
 ), chains AS (
     SELECT * FROM recent
     UNION ALL

@@ -54,6 +54,17 @@ def test_a_payment_is_found_by_its_id_or_the_rails(bank):
     assert found == [["7.00"], ["8.00"], ["9.00"], ["9.00"], []]
 
 
+def test_a_ted_out_is_found_by_its_control_number_even_if_the_rail_repeats_it(bank):
+    wallet = bank.open_wallet("10.00")
+    once, twice = ("STR20270301" + new_end_to_end_id()[-9:] for _ in range(2))
+    for amount, number in [("1.00", once), ("2.00", twice), ("3.00", twice)]:
+        bank.judge(bank.pay(wallet, amount, "ted"), "settled", control_number=number)
+    assert (amounts(bank, id=once), amounts(bank, id=twice, limit=1)) == (
+        ["1.00"],
+        ["3.00", "2.00"],
+    )
+
+
 def test_states_are_listed_across_wallets_and_a_page_sifts_only_so_much(start_bank):
     bank = start_bank(RECONCILE_INTERVAL_MS=0)
     wallet = bank.open_wallet("100.00")

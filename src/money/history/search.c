@@ -94,7 +94,7 @@ static bool query(struct search *search, struct stream *stream, uint32_t count)
     case BY_ID:
         id = id_parse(filter->id, &id) ? id : credit_id_of(search->money->ledger, filter->id);
         return LISTING_READ(search->db, &stream->rows, sql_money_history_by_id, DB_ID(before),
-                            DB_ID(id), DB_TEXT(filter->id));
+                            DB_INTEGER(count), DB_ID(id), DB_TEXT(filter->id));
     case AWAITED:
         return LISTING_READ(search->db, &stream->rows, sql_money_history_awaited, DB_ID(before),
                             DB_INTEGER(count), DB_TEXT(state), DB_INTEGER(filter->wallet),

@@ -93,6 +93,17 @@ def test_sums_from_checkpoints_equal_a_full_scan_at_any_instant(start_bank):
     assert not full["agrees"] and not full["checkpoint"]["agrees"] and full["broken_entries"] > 0
 
 
+def test_a_busy_hour_is_summed_before_it_ends(start_bank):
+    bank = start_bank(CHECKPOINT_POLL_MS=50, RECONCILE_INTERVAL_MS=0)
+    bank.move_clock(f"{MONDAY}T15:10:00Z")
+    sql = """INSERT INTO lastro.postings
+             SELECT id, id, %s::timestamptz + n / 100 * interval '1 ms', n, '{9002, -1, -20, 100}'
+             FROM generate_series(1, 100001) AS n, CAST(lpad(n::text, 32, '0') AS uuid) AS id"""
+    bank.database.query(sql, f"{MONDAY}T15:00:00Z")
+    summed = "SELECT count(*) > 1 FROM lastro.checkpoints"
+    wait_until(lambda: bank.database.value(summed), "a checkpoint", 60)
+
+
 def test_a_closed_day_never_changes_and_a_late_entry_names_its_origin(start_bank):
     bank = start_bank(COSIF_ACCOUNTS=CODES, RECONCILE_INTERVAL_MS=0)
     wallet = bank.open_wallet("100.00")

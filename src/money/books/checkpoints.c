@@ -4,7 +4,12 @@
 #include "base/log.h"
 
 /* Postings in one transaction, and those that may gather within an hour before they are summed. */
-enum { PIECE_POSTINGS = 10000, UNSUMMED_POSTINGS_MAX = 500000 };
+enum { PIECE_POSTINGS = 10000, UNSUMMED_POSTINGS_MAX = 100000 };
+
+/* Heavy traffic would gather many times that between polls, so for a while after a checkpoint was
+ * due it looks more often. */
+enum { BUSY_POLL_MS = 5000 };
+#define BUSY_NS (60 * NS_PER_S)
 
 /* Between pieces, which leaves the database to payments for part of the time. */
 enum { CATCH_UP_PAUSE_MS = 100 };
@@ -33,7 +38,7 @@ enum checkpoints_result checkpoints_reach(struct db *db, uint64_t until_ns, uint
 static uint32_t step(struct db *db, void *context)
 {
     static _Thread_local bool has_slept;
-    static _Thread_local uint64_t goal_ns;
+    static _Thread_local uint64_t goal_ns, busy_until_ns;
     const struct money *money = context;
     uint32_t poll_ms = (uint32_t)money->settings->checkpoint_poll_ms;
     if (!has_slept) {
@@ -53,8 +58,10 @@ static uint32_t step(struct db *db, void *context)
     if (db_error(db)->fault == DB_REFUSED) {
         LOG(LOG_ERROR, "checkpoint_failed", LOG_TEXT("cause", db_error(db)->cause.message));
     }
+    uint64_t now_ns = clock_monotonic_ns();
+    busy_until_ns = goal_ns != 0 ? now_ns + BUSY_NS : busy_until_ns;
     goal_ns = 0;
-    return poll_ms;
+    return now_ns < busy_until_ns && poll_ms > BUSY_POLL_MS ? BUSY_POLL_MS : poll_ms;
 }
 
 struct db_task *checkpoints_start(const char *url, struct money *money)

@@ -262,7 +262,7 @@ enum settings_group {
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
     TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
     TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING | SETTINGS_BOOKS | \
-         SETTINGS_IMPORT | SETTINGS_RESTORE, NULL, \
+         SETTINGS_IMPORT | SETTINGS_RESTORE | SETTINGS_REBUILD, NULL, \
          "why it is done, for the record; for dead letters, only those with this reason code") \
     TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
     NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "100", 1, 1000, "items in a page") \

@@ -61,7 +61,8 @@ static bool rebuild(struct loop *loop, struct gateway_driver *driver, const char
                     const struct settings *settings, struct error *error)
 {
     struct progress progress = {0};
-    struct rebuild_options options = {settings->dry_run, show_progress, &progress};
+    struct rebuild_options options = {settings->dry_run, settings->reason, show_progress,
+                                      &progress};
     struct rebuild_report report;
     struct money money = {.bridge = bridge_open(loop, gateway_driver_core(driver))};
     struct db *db = db_open(url, "rebuild");
@@ -102,7 +103,7 @@ const struct command rebuild_command = {
     .name = "rebuild",
     .summary = "replay the records into an empty ledger, and verify every balance",
     .example = "DATABASE_URL=postgres://db/lastro TB_ADDRESSES=3000 lastro rebuild --dry-run\n"
-               "  lastro rebuild --data ./data",
+               "  lastro rebuild --data ./data --reason 'Lost the disk'",
     .settings_groups = SETTINGS_CLUSTER | SETTINGS_REBUILD | SETTINGS_REPORT,
     .quiet = true,
     .run = run,

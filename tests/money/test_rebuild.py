@@ -87,7 +87,8 @@ def test_no_server_starts_on_a_rebuild_that_stopped_and_it_goes_on_from_there(
     new = site("new")
     last = "id = (SELECT id FROM lastro.postings ORDER BY ledger_timestamp DESC LIMIT 1)"
     database.query(f"UPDATE lastro.postings SET legs[3] = legs[3] + 1000000 WHERE {last}")
-    assert rebuild(database, new).returncode == 1
+    assert "reason has a control" in rebuild(database, new, "--reason", "a\tb").stderr
+    assert rebuild(database, new, "--reason", "Lost the disk").returncode == 1
     assert "lastro rebuild" in new.refusal()
     database.query(f"UPDATE lastro.postings SET legs[3] = legs[3] - 1000000 WHERE {last}")
 
@@ -100,6 +101,9 @@ def test_no_server_starts_on_a_rebuild_that_stopped_and_it_goes_on_from_there(
 
     done = rebuilt(database, new)
     assert (done["resumed"], done["transfers"]) == (True, 2500)
+    actions = database.query("SELECT who, why FROM lastro.actions WHERE action = 'ledger.rebuild'")
+    assert sorted(why for _, why in actions) == ["Lost the disk", *["none was given"] * 2]
+    assert all(", as database role " in who for who, _ in actions)
     with new, Bank(new, database) as bank:
         bank.audit()
 

@@ -12,6 +12,7 @@ from harness.disasters import (
 )
 from harness.money import CPF, Bank, accepted, pix_credit, refusal
 from harness.process import wait_until
+from harness.rules import pix_return
 
 HOLDER = {"holder": {"name": "Titular Esquecida", "tax_id": CPF}}
 HALTED = (503, "books_halted")
@@ -272,6 +273,31 @@ def test_adopted_entries_name_their_day_and_no_replay_changes_a_closed_one(
     assert {each["origin_day"] for each in journal["entries"]} == {"2027-03-01"}
     assert bank.tell(credit) == "duplicate"
     assert bank.get("/v1/days/2027-03-02/journal") == journal
+
+
+def test_an_adopted_schedule_learns_its_end_to_end_id_and_so_gets_its_return(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    wallet = bank.open_wallet("10.00")
+    terms = {"key": "rent", "scheduled_for": "2027-03-02"}
+    later = bank.pay(wallet, "4.00", **terms)
+    backup = back_up(database, tmp_path / "backup")
+    bank.move_clock("2027-03-02T15:00:00Z")
+    sent = bank.wait_for(later, "processing")
+    bank.judge(sent, "settled")
+
+    bank = lose_commits(bank, start_bank, backup)
+    bank.move_clock("2027-03-02T16:00:00Z")
+    reconcile_restore(bank.server)
+    bank.move_clock("2027-03-03T15:00:00Z")
+    report(bank.server, "books", "close", "2027-03-02", "--reason", "daily", status=3)
+    journal = bank.get("/v1/days/2027-03-02/journal")
+    assert bank.judge(sent, "settled", end_to_end_id=sent["end_to_end_id"]) == "duplicate"
+    bank.tell(pix_return(sent, "4.00"))
+    assert bank.balance(wallet) == ("10.00", "0.00")
+    assert bank.get("/v1/days/2027-03-02/journal") == journal
+    assert refusal(bank.try_pay(wallet, "5.00", **terms)) == (409, "idempotency_conflict")
 
 
 def test_a_lost_import_is_run_again_and_a_chain_can_be_left_out(start_bank, database, tmp_path):

@@ -426,8 +426,15 @@ bool adoption_resume(struct workplace *workplace, struct adoption *adoption, str
 void adoption_complete(struct desk *desk, struct payment *payment, const char *rail_id, u128 digest)
 {
     payment->rail_id = rail_id;
-    payment->digest = digest;
     desk_keep(desk, payment);
-    DB_QUEUE(desk->transaction, NULL, "UPDATE lastro.payments SET digest = $2 WHERE id = $1",
-             DB_ID(payment->id), DB_ID(digest));
+    if (digest != 0) {
+        payment->digest = digest;
+        DB_QUEUE(desk->transaction, NULL, "UPDATE lastro.payments SET digest = $2 WHERE id = $1",
+                 DB_ID(payment->id), DB_ID(digest));
+    }
+}
+
+bool adoption_is_bare(const struct payment *payment)
+{
+    return payment->rail_id == NULL && strstr(payment->details, "\"recovered\":") != NULL;
 }

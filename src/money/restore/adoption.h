@@ -26,12 +26,11 @@ bool adoption_run(struct workplace *workplace, struct adoption *adoption, struct
 /* Adopts no forgotten chain. It lifts the halt once it has neither more to read nor an obstacle. */
 bool adoption_resume(struct workplace *workplace, struct adoption *adoption, struct denial *denial);
 
-/* Gives an adopted payment the rail's id and the digest that a replay has brought, and keeps it. */
+/* Gives an adopted payment the rail's id that a replay has brought, and its digest unless that is
+ * zero, and keeps it. */
 void adoption_complete(struct desk *desk, struct payment *payment, const char *rail_id,
                        u128 digest);
 
-/* Whether nothing but the ledger has told of it yet. */
-static inline bool adoption_is_bare(const struct payment *payment)
-{
-    return payment->digest == 0 && payment->rail_id == NULL;
-}
+/* Whether it was adopted, and the rail has yet to name it. The records may have known it before,
+ * as a schedule or a Pix that awaited its key. */
+bool adoption_is_bare(const struct payment *payment);

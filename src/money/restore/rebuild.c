@@ -2,16 +2,16 @@
 
 #include <sql.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "money/action.h"
 #include "money/binding.h"
 #include "money/ids.h"
 #include "money/opening.h"
 #include "money/posting.h"
 #include "money/restore/difference.h"
-
-__extension__ typedef __int128 i128;
 
 enum { PAGE_WALLETS = 8000, PAGE_CHAINS = 2000, PAGE_PROBES = 8000, SENDS_MAX = 5 };
 enum part { NOTED_FIRST, SENT, NOTED_LAST };
@@ -153,7 +153,8 @@ static bool check_chains_in_flight(struct rebuild *rebuild)
             uint32_t leg_count = 0;
             const struct leg *legs = legs_read(&rows, row, 1, &arena, &leg_count);
             for (uint32_t i = 0; i < leg_count; i++) {
-                probes[count++] = (struct ledger_transfer){.id = db_id(&rows, row, 0) | legs[i].slot};
+                probes[count++] =
+                    (struct ledger_transfer){.id = db_id(&rows, row, 0) | legs[i].slot};
             }
         }
         is_unspent = check_unspent(rebuild, probes, count);
@@ -175,6 +176,33 @@ static bool survey(struct rebuild *rebuild)
     rebuild->report->chains = (uint64_t)db_integer(&rows, 0, 3);
     return db_integer(&rows, 0, 4) == 0 ||
            error_set(rebuild->error, "lastro serve is running on this database; stop it first");
+}
+
+/* Before the ledger is touched, so that a run which is cut short is on the record too. There is no
+ * token: the login names the person, even through sudo. */
+static bool record_action(const struct rebuild *rebuild)
+{
+    struct db_rows role;
+    if (!DB_READ(rebuild->db, &role, "SELECT current_user::text")) {
+        return fail_for_database(rebuild);
+    }
+    char login[64];
+    char who[192];
+    if (getlogin_r(login, sizeof login) != 0) {
+        snprintf(login, sizeof login, "uid %u", getuid());
+    }
+    snprintf(who, sizeof who, "%s, as database role %s", login, db_text(&role, 0, 0));
+    const char *reason = rebuild->options->reason;
+    json_t *request = json_pack("{s:o}", "reason",
+                                json_string_nocheck(reason != NULL ? reason : "none was given"));
+    struct denial denial;
+    struct action action;
+    bool recorded = action_read(&action, &(struct fields){request, "", &denial}, who) &&
+                    (rebuild->options->dry_run ||
+                     action_commit(rebuild->db, &action, money_now_ns(rebuild->money),
+                                   "ledger.rebuild", NULL, &denial));
+    json_decref(request);
+    return recorded || error_set(rebuild->error, "%s", denial.detail);
 }
 
 static bool fail_for_change(const struct rebuild *rebuild)
@@ -406,7 +434,8 @@ static bool anchor(struct rebuild *rebuild)
             fail_for_change(rebuild)) &&
            binding_create_anchor(rebuild->money, rebuild->db, rebuild->identity, &timestamp,
                                  rebuild->error) &&
-           (DB_WRITE(rebuild->db, NULL, sql_money_restore_rebuild_done, DB_INTEGER(timestamp)) ||
+           (DB_WRITE(rebuild->db, NULL, "UPDATE lastro.ledger_watch SET rebuilt_at = $1",
+                     DB_INTEGER(timestamp)) ||
             fail_for_database(rebuild));
 }
 
@@ -424,7 +453,8 @@ bool rebuild_run(struct money *money, struct db *db, const struct rebuild_option
     money->ledger = binding.ledger;
     *report = (struct rebuild_report){0};
     struct rebuild rebuild = {money, db, options, report, error, .identity = binding.identity};
-    bool is_ready = check_target(&rebuild) && survey(&rebuild) && check_chains_in_flight(&rebuild);
+    bool is_ready = check_target(&rebuild) && survey(&rebuild) &&
+                    check_chains_in_flight(&rebuild) && record_action(&rebuild);
     if (!is_ready || options->dry_run) {
         return is_ready;
     }

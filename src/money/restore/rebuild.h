@@ -15,6 +15,7 @@ struct rebuild_report {
 
 struct rebuild_options {
     bool dry_run;
+    const char *reason; /* For the record, or NULL. */
     /* Called often. `stage` is static, and names what is being counted. */
     void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
     void *context;

@@ -7,7 +7,11 @@ FROM (SELECT * FROM lastro.postings
         AND ($5 IS NULL OR ((booked_at, ledger_timestamp, id) > ($3, $4, $5)) IS TRUE)
       ORDER BY booked_at, ledger_timestamp, id LIMIT $6) AS posting
 LEFT JOIN LATERAL (
-    SELECT CASE WHEN was_planned THEN rail_id END AS rail_id, inbound, wallet, wallet_id, other_wallet_id,
+    -- A chain that was never `pending` was adopted, and its rail id may come after a day's close.
+    SELECT CASE WHEN past_states[1] = 'pending'
+                    OR array_to_string(past_states || state, ' ') ~ 'pending (?!scheduled)'
+               THEN rail_id END AS rail_id,
+           inbound, wallet, wallet_id, other_wallet_id,
            CASE WHEN was_planned THEN
                coalesce(past_times[array_position(past_states, 'pending')], created_at) END AS began_at,
            CASE WHEN was_planned AND strpos(details, '"settled_at"') > 0

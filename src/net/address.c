@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/assert.h"
 #include "base/u128.h"
 
 bool address_parse(const char *text, struct address *address, struct error *error)
@@ -53,6 +54,7 @@ bool address_resolve(const struct address *address, const struct sockaddr_storag
     if (status != 0) {
         return error_set(error, "cannot resolve %s: %s", host, gai_strerror(status));
     }
+    ASSERT(found != NULL);
     const struct addrinfo *best = found;
     for (const struct addrinfo *each = found; each != NULL; each = each->ai_next) {
         if (last != NULL && memcmp(each->ai_addr, last, each->ai_addrlen) == 0) {

@@ -86,6 +86,7 @@ def test_the_package_is_whole_and_serves_as_an_ordinary_user(outside, embedded_s
     assert (root / "DEBIAN/conffiles").read_text() == "/etc/lastro/lastro.conf\n"
     unit = (usr / "lib/systemd/system/lastro.service").read_text()
     assert "\nExecStart=/usr/bin/lastro serve --config /etc/lastro/lastro.conf\n" in unit
+    assert "\nConflicts=lastro-gateway.service\nBefore=lastro-gateway.service\n" in unit
 
     # As its owner would: by taking the # off a line of the packaged file.
     settings = root / "etc/lastro/lastro.conf"

@@ -86,6 +86,7 @@ def files(binary: str, prefix: Path) -> dict[str, bytes]:
             unit=unit,
             command=command,
             binary=str(prefix / "bin/lastro").replace("%", "%%").replace(" ", r"\s"),
+            order="Before" if command == "serve" else "After",
             rival=" ".join(other for other in UNITS.values() if other != unit),
         ).encode()
     return contents

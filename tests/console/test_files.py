@@ -49,3 +49,17 @@ def test_every_sentence_and_leg_has_a_translation_and_every_translation_a_use():
     assert set(translations) == sentences | legs
     for english, text in translations.items():
         assert sorted(re.findall(r"{\w+}", english)) == sorted(re.findall(r"{\w+}", text))
+
+
+def test_every_action_that_can_be_recorded_has_its_words():
+    sources = [
+        file.read_text() for file in (ROOT / "src").rglob("*") if file.suffix in (".c", ".sql")
+    ]
+    recording = [
+        text for text in sources if re.search(r"action_(record|commit)|INTO lastro.actions", text)
+    ]
+    dotted = r"""["']([a-z_]+\.[a-z_]{2,})["']"""
+    named = re.findall(dotted, "".join(recording))
+    actions = {name for name in named if not name.endswith("ed")}  # Those are events.
+    assert {"day.close", "block.refund", "dead_letter.replay"} <= actions
+    assert actions - set(re.findall(dotted, (ROOT / "console/words.js").read_text())) == set()

@@ -4,13 +4,14 @@
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "cli/client.h"
+#include "cli/progress.h"
 
 /* Sealing waits for transactions that are normally over in milliseconds. */
 enum { SEALING_TRIES_MAX = 60, SEALING_PAUSE_US = 500000 };
 
 static bool member_is(const json_t *object, const char *name, const char *word)
 {
-    const char *text = json_string_value(json_object_get(object, name));
+    const char *text = json_text_of(object, name);
     return text != NULL && strcmp(text, word) == 0;
 }
 
@@ -113,7 +114,7 @@ static enum exit_code close_day(struct client *client, const struct settings *se
         if (answer == NULL || client->status == 200) {
             return show_report(answer, settings);
         }
-        const char *text = json_string_value(json_object_get(answer, "summed_until"));
+        const char *text = json_text_of(answer, "summed_until");
         uint64_t wall_ns = 0;
         if (text != NULL && instant_parse(text, &wall_ns)) {
             fprintf(stderr, "Summed until %s.\n", text);
@@ -146,11 +147,12 @@ static enum exit_code write_file(struct client *client, const struct settings *s
     size_t stem_size = target.size;
     size_t written = 0;
     bool has_more = true;
+    struct progress progress = {0};
     json_t *page = NULL;
     while (has_more && !ferror(stdout) &&
            (page = client_call(client, "GET", (const char *)target.data, NULL, error)) != NULL) {
         const json_t *csv = json_object_get(page, "csv");
-        const char *next = json_string_value(json_object_get(page, "next"));
+        const char *next = json_text_of(page, "next");
         if (json_is_string(csv)) {
             written += fwrite(json_string_value(csv), 1, json_string_length(csv), stdout);
         }
@@ -158,9 +160,7 @@ static enum exit_code write_file(struct client *client, const struct settings *s
         target.size = stem_size;
         client_append_encoded(&target, "&after=", next);
         json_decref(page);
-        if (isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO)) {
-            fprintf(stderr, "\r%zu KiB written%s", written / 1024, has_more ? "" : "\n");
-        }
+        progress_show(&progress, "KiB written", written / 1024, 0);
     }
     if (page == NULL && written > 0) {
         error_set(error, "the file is incomplete: %s", error->message);

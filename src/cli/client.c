@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/assert.h"
+#include "cli/progress.h"
 
 enum { TIMEOUT_MS = 60000, TOKEN_BYTES_MAX = 2048, ANSWER_BYTES_MAX = 1024 * 1024 * 1024 };
 
@@ -107,8 +108,8 @@ static void open_client(struct client *client, const struct settings *settings, 
     ASSERT(handle != NULL);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, client->headers);
     curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(handle, CURLOPT_PROXY,
-                     ""); /* A proxy in the environment would see the token. */
+    /* A proxy in the environment would see the token. */
+    curl_easy_setopt(handle, CURLOPT_PROXY, "");
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(handle, CURLOPT_SSLCERT, settings->cert);
@@ -137,17 +138,13 @@ enum exit_code client_run(const struct settings *settings,
     curl_slist_free_all(client.headers);
     buffer_release(&client.base);
     curl_global_cleanup();
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        error_set(error, "cannot write the output: %s", strerror(errno));
-        return EXIT_FAILED;
-    }
-    return code;
+    return client.is_misused ? EXIT_USAGE : code;
 }
 
 static void describe_problem(long status, const json_t *problem, struct error *error)
 {
-    const char *code = json_string_value(json_object_get(problem, "code"));
-    const char *detail = json_string_value(json_object_get(problem, "detail"));
+    const char *code = json_text_of(problem, "code");
+    const char *detail = json_text_of(problem, "detail");
     if (code == NULL || detail == NULL) {
         error_set(error, "the answer, with status %ld, is not lastro's: check --url", status);
         return;
@@ -173,34 +170,75 @@ void client_prepare(CURL *handle, const char *method, const struct buffer *url, 
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, method);
 }
 
+/* Only lastro's own problem, or a request that never left, shows that nothing was done. */
+static bool is_in_doubt(const struct client *client, const json_t *problem)
+{
+    long sent_bytes = 0;
+    curl_easy_getinfo(client->handle, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    return sent_bytes > 0 && client->status / 100 != 4 &&
+           !json_is_true(json_object_get(problem, "not_sent"));
+}
+
 json_t *client_call(struct client *client, const char *method, const char *target, json_t *body,
                     struct error *error)
 {
+    client->status = 0;
+    if (body == NULL && strcmp(method, "GET") != 0) {
+        client->is_misused = true;
+        error_set(error, "the options must be UTF-8");
+        return NULL;
+    }
     struct buffer url = {0};
     struct buffer answer = {0};
     buffer_format(&url, "%s%s", (const char *)client->base.data, target);
     char *text = json_dumps(body, JSON_COMPACT);
     client_prepare(client->handle, method, &url, text, &answer);
     CURLcode result = curl_easy_perform(client->handle);
-    client->status = 0;
     json_t *value = NULL;
-    if (result != CURLE_OK) {
-        error_set(error, "no answer from lastro serve: %s; check --url or HTTP_ADDR",
-                  curl_easy_strerror(result));
-    } else {
+    if (result == CURLE_OK) {
         curl_easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &client->status);
         value = json_loadb((const char *)answer.data, answer.size, 0, NULL);
-        if (client->status / 100 != 2 || value == NULL) {
+    }
+    if (client->status / 100 != 2 || value == NULL) {
+        if (result == CURLE_OK) {
             describe_problem(client->status, value, error);
-            json_decref(value);
-            value = NULL;
+        } else {
+            error_set(error, "no answer from lastro serve: %s; check --url or HTTP_ADDR",
+                      curl_easy_strerror(result));
         }
+        if (body != NULL && !json_is_true(json_object_get(body, "dry_run")) &&
+            is_in_doubt(client, value)) {
+            error_set(error, "%s. The outcome is unknown: run the same command again",
+                      error->message);
+        }
+        json_decref(value);
+        value = NULL;
     }
     free(text);
     json_decref(body);
     buffer_release(&url);
     buffer_release(&answer);
     return value;
+}
+
+json_t *client_gather(struct client *client, const char *target, const char *name,
+                      const char *cursor_name, struct error *error)
+{
+    json_t *all = json_array();
+    json_t *page = NULL;
+    struct progress progress = {0};
+    do {
+        progress_show(&progress, name, json_array_size(all), 0);
+        struct buffer next = {0};
+        buffer_format(&next, "%s", target);
+        client_append_encoded(&next, "&after=", json_text_of(page, cursor_name));
+        json_decref(page);
+        page = client_call(client, "GET", (const char *)next.data, NULL, error);
+        buffer_release(&next);
+        json_array_extend(all, json_object_get(page, name));
+    } while (json_text_of(page, cursor_name) != NULL);
+    json_object_set_new(page, name, all);
+    return page;
 }
 
 enum exit_code client_report(json_t *answer, void (*print)(const json_t *answer))

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <curl/curl.h>
-#include <jansson.h>
 
 #include "base/buffer.h"
+#include "base/json.h"
 #include "cli/command.h"
 
 struct client {
@@ -13,6 +13,7 @@ struct client {
     struct curl_slist *headers;
     struct buffer base;
     long status; /* Of the latest answer, or 0 if none came. */
+    bool is_misused;
 };
 
 /* Opens a client from the settings of SETTINGS_CLIENT, runs `action` and closes it. */
@@ -23,9 +24,15 @@ enum exit_code client_run(const struct settings *settings,
                           struct error *error);
 
 /* Returns the answer, or NULL with the server's problem in `error`, which is safe to print. Takes
- * the reference to `body`, which may be NULL. */
+ * the reference to `body`, which is NULL for a GET. Any other call without one is refused, since
+ * that is what json_pack() makes of an option that is not UTF-8. */
 json_t *client_call(struct client *client, const char *method, const char *target, json_t *body,
                     struct error *error);
+
+/* Gets every page of a list, and returns the last with the array `name` holding the items of all.
+ * `target` has a query already. `cursor_name` is the member that leads to the next page. */
+json_t *client_gather(struct client *client, const char *target, const char *name,
+                      const char *cursor_name, struct error *error);
 
 /* Sets up one call on the client's handle or a copy of it. `body`, which may be NULL, and `answer`
  * must outlive the call. */
@@ -39,7 +46,14 @@ void client_append_encoded(struct buffer *target, const char *prefix, const char
  * print become \xNN. Leaves a terminator. */
 void client_append_printable(struct buffer *out, const void *bytes, size_t size);
 
-/* Prints a member of an object in that way, padded to `width`. Null is a dash. */
+/* A member of an object, or 0 unless it is an integer. */
+static inline json_int_t client_number(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+/* Prints a member of an object as client_append_printable() would, padded to `width`. Null is a
+ * dash. */
 void client_print_member(const json_t *object, const char *name, int width);
 
 /* Prints a line of JSON in ASCII. */

@@ -7,8 +7,7 @@ enum exit_code {
     EXIT_OK = 0,
     EXIT_FAILED = 1, /* The job could not be done, or a check that it ran failed. */
     EXIT_USAGE = 2,
-    EXIT_DEGRADED =
-        3, /* The job was done, and met calls that did not succeed, stuck holds or dead letters. */
+    EXIT_DEGRADED = 3, /* The job was done, and it found something that needs attention. */
 };
 
 struct command {

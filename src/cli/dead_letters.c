@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/client.h"
+#include "cli/progress.h"
 
 enum { HTTP_BAD_REQUEST = 400, HTTP_CLOSED = 409, HTTP_NOT_REPLAYED = 422 };
 
@@ -96,7 +97,7 @@ static json_t *call_letter(struct client *client, const struct settings *setting
 
 static void print_letter(json_t *letter, bool raw)
 {
-    const char *encoded = json_string_value(json_object_get(letter, "payload_base64"));
+    const char *encoded = json_text_of(letter, "payload_base64");
     size_t length = encoded != NULL ? strlen(encoded) : 0;
     struct buffer payload = {0};
     if (sodium_base642bin(buffer_reserve(&payload, length + 1), length + 1,
@@ -175,12 +176,14 @@ static enum exit_code close_one(struct client *client, const struct settings *se
 static bool gather_ids(struct client *client, const struct settings *settings, json_t *ids,
                        struct error *error)
 {
+    struct progress progress = {0};
     for (json_t *page = fetch_first_page(client, settings, error); page != NULL;) {
+        progress_show(&progress, "dead letters found", json_array_size(ids), 0);
         const json_t *letters = json_object_get(page, "dead_letters");
         for (size_t i = 0; i < json_array_size(letters); i++) {
             json_array_append(ids, json_object_get(json_array_get(letters, i), "id"));
         }
-        const char *after = json_string_value(json_object_get(page, "next"));
+        const char *after = json_text_of(page, "next");
         json_t *next = after != NULL ? fetch_page(client, settings, after, error) : NULL;
         json_decref(page);
         if (after == NULL) {
@@ -198,7 +201,9 @@ static enum exit_code replay_all(struct client *client, const struct settings *s
     enum exit_code code = gather_ids(client, settings, ids, error) ? EXIT_OK : failure_of(client);
     size_t count = json_array_size(ids);
     size_t open_count = 0;
+    struct progress progress = {0};
     for (size_t i = 0; code == EXIT_OK && i < count; i++) {
+        progress_show(&progress, "dead letters tried", i, count);
         const char *id = json_string_value(json_array_get(ids, i));
         code = close_letter(client, settings, id, error);
         if (code == EXIT_DEGRADED) {
@@ -230,12 +235,6 @@ static enum exit_code run(const struct settings *settings, struct error *error)
         {"replay", 2, false, close_one},  {"replay", 1, true, replay_all},
         {"discard", 2, false, close_one},
     };
-    json_t *note = json_string(settings->note);
-    json_decref(note);
-    if (settings->note != NULL && note == NULL) {
-        error_set(error, "--note must be UTF-8");
-        return EXIT_USAGE;
-    }
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (settings->word_count == forms[i].word_count && settings->all == forms[i].all &&
             strcmp(settings->words[0], forms[i].verb) == 0) {

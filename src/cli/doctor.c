@@ -7,9 +7,9 @@
 #include "api/native/frame.h"
 #include "base/clock.h"
 #include "cli/command.h"
-#include "cli/doctor/client.h"
 #include "cli/doctor/findings.h"
 #include "cli/doctor/ping.h"
+#include "cli/doctor/trial.h"
 #include "ledger/schema.h"
 #include "ledger/tigerbeetle/io_uring.h"
 
@@ -77,7 +77,7 @@ static void check_library(struct doctor *doctor)
         "set it to the one in the 0.17 tigerbeetle wheel from PyPI"};
     const char *path = doctor->settings->tb_client_library;
     struct error error;
-    uint32_t release = client_learn_release(doctor->settings, &error);
+    uint32_t release = trial_learn_release(doctor->settings, &error);
     if (release == 0) {
         findings_add(&doctor->findings, "library", &unusable, "%s", error.message);
         return;
@@ -226,7 +226,7 @@ static void check_batch_limit(struct doctor *doctor)
                       "primary that TB_ADDRESSES reaches: mend the failures above, check that the "
                       "list is whole, and read the replicas' logs"};
     struct error error;
-    doctor->batch_max = client_learn_batch_max(doctor->settings, &error);
+    doctor->batch_max = trial_learn_batch_max(doctor->settings, &error);
     if (doctor->batch_max == 0) {
         findings_add(&doctor->findings, "session", &no_session, "%s", error.message);
         findings_skip(&doctor->findings, "batch_limit", "it needs a session");

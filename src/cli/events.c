@@ -3,8 +3,8 @@
 
 static void print_sinks(const json_t *answer)
 {
-    json_int_t first = json_integer_value(json_object_get(answer, "first_position"));
-    json_int_t last = json_integer_value(json_object_get(answer, "last_position"));
+    json_int_t first = client_number(answer, "first_position");
+    json_int_t last = client_number(answer, "last_position");
     if (first > last) {
         puts("The log is empty.");
     } else {

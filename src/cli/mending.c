@@ -1,6 +1,4 @@
 /* `lastro adjust`, `reserve`, `suspense` and `stuck`: mending the books of a running server. */
-#include <inttypes.h>
-
 #include "base/memory.h"
 #include "cli/client.h"
 
@@ -83,43 +81,32 @@ static void print_payment(const json_t *payment)
     }
 }
 
+static void print_payments(const json_t *answer)
+{
+    const json_t *payments = json_object_get(answer, "payments");
+    for (size_t i = 0; i < json_array_size(payments); i++) {
+        print_payment(json_array_get(payments, i));
+    }
+    fputs(json_array_size(payments) == 0 ? "None.\n" : "", stdout);
+}
+
 static enum exit_code list(struct client *client, const struct settings *settings,
                            struct error *error)
 {
-    json_t *payments = json_array();
-    json_t *page = NULL;
-    do {
-        struct buffer target = {0};
-        buffer_format(&target, "%s?limit=1000", chosen->path);
-        client_append_encoded(&target, "&after=", json_string_value(json_object_get(page, "next")));
-        json_decref(page);
-        page = client_call(client, "GET", (const char *)target.data, NULL, error);
-        json_array_extend(payments, json_object_get(page, "payments"));
-        buffer_release(&target);
-    } while (json_is_string(json_object_get(page, "next")));
-    if (page != NULL && settings->json) {
-        json_object_set(page, "payments", payments);
-        client_print_json(page);
-    } else if (page != NULL) {
-        for (size_t i = 0; i < json_array_size(payments); i++) {
-            print_payment(json_array_get(payments, i));
-        }
-        fputs(json_array_size(payments) == 0 ? "None.\n" : "", stdout);
-    }
-    json_decref(payments);
-    json_decref(page);
-    return page != NULL ? EXIT_OK : EXIT_FAILED;
+    char target[64];
+    snprintf(target, sizeof target, "%s?limit=1000", chosen->path);
+    return client_report(client_gather(client, target, "payments", "next", error),
+                         settings->json ? client_print_json : print_payments);
 }
 
 static enum exit_code act(struct client *client, const struct settings *settings,
                           struct error *error)
 {
-    json_t *body = chosen->describe(settings);
-    if (json_object_update_new(body, json_pack("{s:s, s:b}", "reason", settings->reason, "dry_run",
-                                               settings->dry_run)) != 0) {
+    json_t *body =
+        json_pack("{s:s, s:b}", "reason", settings->reason, "dry_run", settings->dry_run);
+    if (json_object_update_new(body, chosen->describe(settings)) != 0) {
         json_decref(body);
-        error_set(error, "the options must be UTF-8");
-        return EXIT_USAGE;
+        body = NULL;
     }
     struct buffer text = {0};
     if (settings->idempotency_key != NULL) {

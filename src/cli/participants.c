@@ -1,7 +1,6 @@
 /* `lastro participants`: loads Banco Central's lists, and shows what is loaded. */
 #include <errno.h>
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "cli/client.h"
 
@@ -31,21 +30,16 @@ static json_t *read_in_base64(const char *path, struct error *error)
     return content;
 }
 
-static long long number_of(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 static void print_import(const json_t *report)
 {
     bool dry_run = json_is_true(json_object_get(report, "dry_run"));
     fputs(dry_run ? "Would load the " : "Loaded the ", stdout);
     client_print_member(report, "list", 0);
     printf(" list: %lld participants (%lld added, %lld removed, %lld changed).\n",
-           number_of(report, "participants"), number_of(report, "added"),
-           number_of(report, "removed"), number_of(report, "changed"));
-    if (number_of(report, "without_ispb") > 0) {
-        printf("Left out for having no ISPB: %lld.\n", number_of(report, "without_ispb"));
+           client_number(report, "participants"), client_number(report, "added"),
+           client_number(report, "removed"), client_number(report, "changed"));
+    if (client_number(report, "without_ispb") > 0) {
+        printf("Left out for having no ISPB: %lld.\n", client_number(report, "without_ispb"));
     }
 }
 
@@ -58,7 +52,7 @@ static void print_lists(const json_t *answer)
     for (size_t i = 0; i < json_array_size(lists); i++) {
         client_print_member(json_array_get(lists, i), "list", 0);
         printf(": %lld participants, imported at ",
-               number_of(json_array_get(lists, i), "participants"));
+               client_number(json_array_get(lists, i), "participants"));
         client_print_member(json_array_get(lists, i), "imported_at", 0);
         putchar('\n');
     }
@@ -84,10 +78,9 @@ static enum exit_code import(struct client *client, const struct settings *setti
     if (content == NULL) {
         return EXIT_FAILED;
     }
-    json_t *body = json_pack("{s:o, s:b}", "content_base64", content, "dry_run", settings->dry_run);
-    json_object_set_new(
-        body, "reason",
-        json_string(settings->note != NULL ? settings->note : "lastro participants import"));
+    json_t *body =
+        json_pack("{s:o, s:b, s:s}", "content_base64", content, "dry_run", settings->dry_run,
+                  "reason", settings->note != NULL ? settings->note : "lastro participants import");
     return client_report(client_call(client, "POST", "/v1/participant-lists", body, error),
                          settings->json ? client_print_json : print_import);
 }
@@ -99,27 +92,16 @@ static enum exit_code list_lists(struct client *client, const struct settings *s
                          settings->json ? client_print_json : print_lists);
 }
 
-/* Gathers every page. */
 static enum exit_code list_participants(struct client *client, const struct settings *settings,
                                         struct error *error)
 {
-    json_t *all = json_array();
-    json_t *page = NULL;
-    const char *after = NULL;
-    do {
-        struct buffer target = {0};
-        client_append_encoded(&target, "/v1/participant-lists/", settings->words[1]);
-        client_append_encoded(&target, "?limit=", "1000");
-        client_append_encoded(&target,
-                              "&search=", settings->word_count > 2 ? settings->words[2] : NULL);
-        client_append_encoded(&target, "&after=", after);
-        json_decref(page);
-        page = client_call(client, "GET", (char *)target.data, NULL, error);
-        buffer_release(&target);
-        json_array_extend(all, json_object_get(page, "participants"));
-        after = json_string_value(json_object_get(page, "next_after"));
-    } while (after != NULL);
-    json_object_set_new(page, "participants", all);
+    struct buffer target = {0};
+    client_append_encoded(&target, "/v1/participant-lists/", settings->words[1]);
+    buffer_format(&target, "?limit=1000");
+    client_append_encoded(&target, "&search=", settings->words[2]);
+    json_t *page =
+        client_gather(client, (const char *)target.data, "participants", "next_after", error);
+    buffer_release(&target);
     return client_report(page, settings->json ? client_print_json : print_participants);
 }
 

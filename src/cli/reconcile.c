@@ -2,42 +2,36 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
+#include "cli/progress.h"
 #include "cli/statement_file.h"
 
 enum { POLL_FIRST_US = 5000, POLL_LAST_US = 250000 };
-
-static json_int_t number_of(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
 
 /* Waits for a pass, or for an upload to be matched, and shows the progress once a second. */
 static json_t *await(struct client *client, const char *target, json_int_t pass,
                      struct error *error)
 {
-    uint64_t shown_ns = clock_monotonic_ns();
+    struct progress progress = {0};
     for (useconds_t pause_us = POLL_FIRST_US;;
          pause_us += pause_us < POLL_LAST_US ? pause_us / 4 : 0) {
         json_t *answer = client_call(client, "GET", target, NULL, error);
-        const char *state = json_string_value(json_object_get(answer, "state"));
+        const char *state = json_text_of(answer, "state");
         if (answer == NULL || (state != NULL ? strcmp(state, "matching") != 0
-                                             : number_of(answer, "finished") >= pass)) {
+                                             : client_number(answer, "finished") >= pass)) {
             return answer;
         }
-        if (clock_monotonic_ns() - shown_ns >= NS_PER_S) {
+        if (progress_is_due(&progress)) {
             const json_t *checked = json_object_get(answer, "checked");
-            shown_ns = clock_monotonic_ns();
             if (state != NULL) {
                 fprintf(stderr, "matching: %lld lines and postings so far\n",
                         json_integer_value(checked));
-            } else if (number_of(answer, "started") < pass) {
+            } else if (client_number(answer, "started") < pass) {
                 fputs("waiting for the pass to start, which needs the ledger to answer\n", stderr);
             } else {
                 fprintf(stderr, "checking: %lld wallets, %lld postings and %lld transfers so far\n",
-                        number_of(checked, "wallets"), number_of(checked, "postings"),
-                        number_of(checked, "transfers"));
+                        client_number(checked, "wallets"), client_number(checked, "postings"),
+                        client_number(checked, "transfers"));
             }
         }
         json_decref(answer);
@@ -69,7 +63,7 @@ static void print_findings(const json_t *page)
         client_print_member(finding, "state", 9);
         client_print_member(finding, "difference", 14);
         for (size_t fact = 0; fact < COUNT_OF(facts); fact++) {
-            const char *value = json_string_value(json_object_get(finding, facts[fact]));
+            const char *value = json_text_of(finding, facts[fact]);
             if (value != NULL && strcmp(value, "0.00") != 0) {
                 printf(" %s=", facts[fact]);
                 client_print_member(finding, facts[fact], 0);
@@ -107,11 +101,11 @@ static void print_pass(const json_t *report)
 {
     const json_t *checked = json_object_get(report, "checked");
     printf("Checked %lld wallets, %lld postings and %lld transfers.\n",
-           number_of(checked, "wallets"), number_of(checked, "postings"),
-           number_of(checked, "transfers"));
-    if (number_of(checked, "busy_wallets") > 0) {
+           client_number(checked, "wallets"), client_number(checked, "postings"),
+           client_number(checked, "transfers"));
+    if (client_number(checked, "busy_wallets") > 0) {
         printf("%lld wallets never stood still, so only their transfers were checked.\n",
-               number_of(checked, "busy_wallets"));
+               client_number(checked, "busy_wallets"));
     }
     print_findings(report);
 }
@@ -121,8 +115,9 @@ static enum exit_code reconcile(struct client *client, const struct settings *se
 {
     json_t *asked = client_call(client, "POST", "/v1/reconciliation",
                                 json_pack("{s:b}", "full", settings->full), error);
-    json_t *report =
-        asked != NULL ? await(client, "/v1/reconciliation", number_of(asked, "pass"), error) : NULL;
+    json_t *report = asked != NULL
+                         ? await(client, "/v1/reconciliation", client_number(asked, "pass"), error)
+                         : NULL;
     json_t *page = report != NULL ? fetch_findings(client, settings, error) : NULL;
     enum exit_code code = EXIT_FAILED;
     if (page != NULL) {
@@ -141,8 +136,8 @@ static void print_statement(const json_t *upload)
     const json_t *summary = json_object_get(upload, "summary");
     const json_t *samples = json_object_get(summary, "first_differences");
     client_print_member(upload, "day", 0);
-    printf(": %lld of %lld lines match.\n", number_of(summary, "matched"),
-           number_of(upload, "line_count"));
+    printf(": %lld of %lld lines match.\n", client_number(summary, "matched"),
+           client_number(upload, "line_count"));
     for (size_t i = 0; i < json_array_size(samples); i++) {
         client_print_member(json_array_get(samples, i), "kind", 23);
         client_print_member(json_array_get(samples, i), "difference", 14);
@@ -158,9 +153,9 @@ static void print_statement(const json_t *upload)
             printf("%lld %s\n", json_integer_value(count), kind);
         }
     }
-    if (number_of(summary, "straddling") > 0) {
+    if (client_number(summary, "straddling") > 0) {
         printf("%lld payments may belong to the day before or after, and wait for its statement.\n",
-               number_of(summary, "straddling"));
+               client_number(summary, "straddling"));
     }
     if (json_is_true(json_object_get(upload, "dry_run"))) {
         puts("This was a dry run: nothing was recorded or withheld.");

@@ -2,11 +2,6 @@
 #include "cli/client.h"
 #include "cli/progress.h"
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
-}
-
 static void print_chain(const json_t *chain)
 {
     client_print_member(chain, "id", 38);
@@ -26,7 +21,7 @@ static void print_advice(const json_t *report, size_t count)
         client_print_member(json_array_get(nameless, i), "ledger_account_id", 0);
         putchar('\n');
     }
-    bool is_halted = text_of(report, "halted") != NULL;
+    bool is_halted = json_text_of(report, "halted") != NULL;
     printf("Chains that the ledger has and the records lack: %zu. Debits are %s.\n", count,
            is_halted ? "stopped" : "allowed");
     if (is_halted && count > 0) {
@@ -50,7 +45,7 @@ static enum exit_code show(struct client *client, const struct settings *setting
     do {
         struct buffer target = {0};
         buffer_format(&target, "/v1/restore");
-        client_append_encoded(&target, "?after=", text_of(page, "through"));
+        client_append_encoded(&target, "?after=", json_text_of(page, "through"));
         json_decref(page);
         page = client_call(client, "GET", (char *)target.data, NULL, error);
         buffer_release(&target);
@@ -67,7 +62,7 @@ static enum exit_code show(struct client *client, const struct settings *setting
         return EXIT_FAILED;
     }
     settings->json ? client_print_json(page) : print_advice(page, count);
-    bool is_well = count == 0 && text_of(page, "halted") == NULL &&
+    bool is_well = count == 0 && json_text_of(page, "halted") == NULL &&
                    json_array_size(json_object_get(page, "nameless_wallets")) == 0;
     json_decref(page);
     return is_well ? EXIT_OK : EXIT_DEGRADED;
@@ -83,14 +78,13 @@ static enum exit_code act(struct client *client, const struct settings *settings
     for (bool has_more = true; has_more;) {
         json_t *body = json_pack("{s:s, s:s*, s:s*}", "reason", settings->reason, "through",
                                  settings->through, "skip", settings->skip);
-        json_t *answer =
-            client_call(client, "POST", resumes ? "/v1/restore/resume" : "/v1/restore/adopt",
-                        body != NULL ? body : json_object(), error);
+        json_t *answer = client_call(
+            client, "POST", resumes ? "/v1/restore/resume" : "/v1/restore/adopt", body, error);
         if (answer == NULL) {
             return EXIT_FAILED;
         }
-        chains += json_integer_value(json_object_get(answer, "chains"));
-        wallets += json_integer_value(json_object_get(answer, "wallets"));
+        chains += client_number(answer, "chains");
+        wallets += client_number(answer, "wallets");
         has_more = json_is_true(json_object_get(answer, "has_more"));
         json_decref(answer);
         progress_show(&progress, "chains adopted", (uint64_t)chains, 0);

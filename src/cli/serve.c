@@ -28,7 +28,6 @@
 struct serve {
     struct service service;
     struct database database;
-    const char *url;
     struct db_pool *pool;
     struct worker_routes *routes;
     struct event_relay *relay;
@@ -58,14 +57,6 @@ static bool pause_unless_stopped(void *context, uint64_t duration_ms)
     return service->stop_signals == 0;
 }
 
-static bool open_database(struct serve *serve, const struct settings *settings, struct error *error)
-{
-    bool opened =
-        database_open(&serve->database, settings, pause_unless_stopped, &serve->service, error);
-    serve->url = serve->database.url;
-    return opened;
-}
-
 static bool bind_to_ledger(struct serve *serve, const struct settings *settings,
                            struct error *error)
 {
@@ -75,7 +66,7 @@ static bool bind_to_ledger(struct serve *serve, const struct settings *settings,
     }
     gateway_set_fence(service->gateway, id_fence(serve->money.ledger));
     serve->money.bridge = bridge_open(&service->loop, service->gateway);
-    struct db *db = db_open(serve->url, "migration");
+    struct db *db = db_open(serve->database.url, "migration");
     db_start(db, clock_monotonic_ns() + settings->database_start_timeout_ms * NS_PER_MS);
     bool bound = binding_establish(&serve->money, db, error);
     db_close(db);
@@ -115,7 +106,8 @@ static bool start_public(struct serve *serve, const struct settings *settings, s
         .operator_routes = serve->routes,
         .router = service_has_public(service) ? service->routers[SERVICE_PUBLIC] : NULL,
     };
-    return public_api_start(&serve->public, &service->loop, serve->pool, serve->url, error);
+    return public_api_start(&serve->public, &service->loop, serve->pool, serve->database.url,
+                            error);
 }
 
 /* Sinks and routes go between the relay's creation and its start. */
@@ -123,21 +115,22 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
 {
     struct service *service = &serve->service;
     uint32_t worker_count = (uint32_t)settings->database_pool_size;
-    serve->pool = db_pool_start(&service->loop, serve->url, worker_count,
+    serve->pool = db_pool_start(&service->loop, serve->database.url, worker_count,
                                 (uint32_t)settings->database_queue_max);
     serve->routes = worker_routes_create(service->routers[SERVICE_HTTP], serve->pool, worker_count,
                                          settings->database_deadline_ms);
-    serve->relay = event_relay_create(serve->url, settings, requests_screen(&serve->money));
+    serve->relay =
+        event_relay_create(serve->database.url, settings, requests_screen(&serve->money));
     api_require(service->api, find_obstacle, serve->relay);
 
     if (settings->nats_url != NULL) {
-        serve->jetstream = jetstream_start(serve->url, settings, serve->relay, error);
+        serve->jetstream = jetstream_start(serve->database.url, settings, serve->relay, error);
         if (serve->jetstream == NULL) {
             return false;
         }
     }
 
-    serve->webhooks = webhooks_start(serve->url, settings, serve->relay, error);
+    serve->webhooks = webhooks_start(serve->database.url, settings, serve->relay, error);
     if (serve->webhooks == NULL) {
         return false;
     }
@@ -145,10 +138,10 @@ static bool start(struct serve *serve, const struct settings *settings, struct e
 
     event_relay_start(serve->relay);
     serve->money.relay = serve->relay;
-    serve->executor = executor_start(serve->url, &serve->money);
-    serve->checkpoints = checkpoints_start(serve->url, &serve->money);
-    serve->recovery = recovery_start(serve->url, &serve->money);
-    serve->reconciler = reconciler_start(serve->url, &serve->money);
+    serve->executor = executor_start(serve->database.url, &serve->money);
+    serve->checkpoints = checkpoints_start(serve->database.url, &serve->money);
+    serve->recovery = recovery_start(serve->database.url, &serve->money);
+    serve->reconciler = reconciler_start(serve->database.url, &serve->money);
     money_routes_add_all(serve->routes, &serve->money);
     return start_inbox(serve, settings, error) && start_public(serve, settings, error);
 }
@@ -161,8 +154,8 @@ static void stop(struct serve *serve)
     db_pool_stop(serve->pool);
     db_hurry();
     if (serve->money.bridge != NULL) {
-        bridge_close(
-            serve->money.bridge); /* First, so that no task is left waiting for the loop. */
+        /* First, so that no task is left waiting for the loop. */
+        bridge_close(serve->money.bridge);
         executor_stop(serve->executor);
         db_task_destroy(serve->checkpoints);
         db_task_destroy(serve->recovery);
@@ -195,10 +188,11 @@ static enum exit_code run(const struct settings *settings, struct error *error)
     if (!check_settings(settings, error)) {
         return EXIT_FAILED;
     }
-    bool served = service_open(&serve.service, settings, error) &&
-                  open_database(&serve, settings, error) &&
-                  bind_to_ledger(&serve, settings, error) && start(&serve, settings, error) &&
-                  service_run(&serve.service, error);
+    bool served =
+        service_open(&serve.service, settings, error) &&
+        database_open(&serve.database, settings, pause_unless_stopped, &serve.service, error) &&
+        bind_to_ledger(&serve, settings, error) && start(&serve, settings, error) &&
+        service_run(&serve.service, error);
     stop(&serve);
     return served || serve.service.stop_signals > 0 ? EXIT_OK : EXIT_FAILED;
 }

@@ -163,6 +163,10 @@ static enum exit_code write_statement(const struct settings *settings, struct er
                   "a statement needs the rail's --memory FILE and a --day such as 2027-03-01");
         return EXIT_USAGE;
     }
+    if (settings->json) {
+        error_set(error, "statement writes CSV, which is what lastro reconcile reads");
+        return EXIT_USAGE;
+    }
     return book_write_statement(settings->memory, day, stdout, error) ? EXIT_OK : EXIT_FAILED;
 }
 

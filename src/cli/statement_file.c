@@ -2,12 +2,12 @@
 
 #include <strings.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
 #include "brazil/sheet.h"
+#include "cli/progress.h"
 
 enum { PAGE_LINES = 2000, COMPLAINTS_MAX = 20, ID_BYTES_MAX = 64, FILE_GIB_MAX = 4 };
 
@@ -26,7 +26,7 @@ struct sending {
     char target[STATEMENT_TARGET_BYTES + 8];
     json_t *page;
     json_int_t line_count;
-    uint64_t shown_ns;
+    struct progress progress;
     struct error failure; /* The server's, which names a line of its own. */
 };
 
@@ -120,10 +120,7 @@ static bool take_row(void *context, const struct sheet_row *row, struct error *e
     if (++sending->line_count % PAGE_LINES != 0) {
         return true;
     }
-    if (clock_monotonic_ns() - sending->shown_ns >= NS_PER_S) {
-        sending->shown_ns = clock_monotonic_ns();
-        fprintf(stderr, "sending: %zu%%\n", row->offset * 100 / row->size);
-    }
+    progress_show(&sending->progress, "KiB sent", row->offset / 1024, row->size / 1024);
     return send_page(sending) || error_set(error, "not sent");
 }
 
@@ -145,7 +142,7 @@ static bool upload(const struct buffer *bytes, struct sending *sending,
                                 json_pack("{s:s, s:s*, s:b}", "day", settings->day, "as_of",
                                           settings->as_of, "dry_run", settings->dry_run),
                                 error);
-    const char *id = json_string_value(json_object_get(begun, "id"));
+    const char *id = json_text_of(begun, "id");
     snprintf(target, STATEMENT_TARGET_BYTES, "%s/%s", uploads, id != NULL ? id : "");
     json_decref(begun);
     if (begun == NULL) {
@@ -167,7 +164,7 @@ bool statement_file_send(struct client *client, const struct settings *settings,
                          char target[static STATEMENT_TARGET_BYTES], struct error *error)
 {
     struct buffer bytes = {0};
-    struct sending sending = {.page = json_array(), .shown_ns = clock_monotonic_ns()};
+    struct sending sending = {.page = json_array()};
     uint64_t as_of_ns = 0;
     bool sent = (date_parse(settings->day, &sending.day) ||
                  error_set(error, "--day must be a date such as 2027-03-01")) &&

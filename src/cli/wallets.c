@@ -48,12 +48,9 @@ static json_t *describe_batch(const struct pass *pass, const struct wallet_line 
     for (size_t i = 0; i < count; i++) {
         ASSERT(json_array_append_new(all, describe(&wallets[i])) == 0);
     }
-    json_t *body = json_pack("{s:o, s:s*, s:b}", "wallets", all, "cut_over", pass->cut_over,
-                             "dry_run", pass->is_check);
     const char *reason = pass->settings->reason;
-    json_object_set_new(body, "reason",
-                        json_string(reason != NULL ? reason : "lastro wallets import"));
-    return body;
+    return json_pack("{s:o, s:s*, s:b, s:s}", "wallets", all, "cut_over", pass->cut_over, "dry_run",
+                     pass->is_check, "reason", reason != NULL ? reason : "lastro wallets import");
 }
 
 static void take_answer(struct pass *pass, const json_t *answer, const struct wallet_line *wallets,
@@ -62,14 +59,14 @@ static void take_answer(struct pass *pass, const json_t *answer, const struct wa
     const json_t *refusals = json_object_get(answer, "refusals");
     for (size_t i = 0; i < json_array_size(refusals); i++) {
         const json_t *refusal = json_array_get(refusals, i);
-        size_t index = (size_t)json_integer_value(json_object_get(refusal, "index"));
-        const char *detail = json_string_value(json_object_get(refusal, "detail"));
+        size_t index = (size_t)client_number(refusal, "index");
+        const char *detail = json_text_of(refusal, "detail");
         wallet_file_refuse(pass->file, index < count ? wallets[index].line : 0, "%s",
                            detail != NULL ? detail : "it is refused");
     }
-    pass->added += json_integer_value(json_object_get(answer, "added"));
-    pass->present += json_integer_value(json_object_get(answer, "present"));
-    pass->centavos += json_integer_value(json_object_get(answer, "balance_centavos"));
+    pass->added += client_number(answer, "added");
+    pass->present += client_number(answer, "present");
+    pass->centavos += client_number(answer, "balance_centavos");
     pass->done += count;
     progress_show(&pass->progress, pass->is_check ? "wallets checked" : "wallets imported",
                   pass->done, pass->file->lines.size / sizeof *wallets);
@@ -112,7 +109,7 @@ static void *run_sender(void *context)
     return NULL;
 }
 
-static bool run_pass(const struct client *client, struct pass *pass)
+static bool run_pass(struct client *client, struct pass *pass)
 {
     struct sender senders[SENDER_COUNT];
     for (size_t i = 0; i < SENDER_COUNT; i++) {
@@ -124,6 +121,7 @@ static bool run_pass(const struct client *client, struct pass *pass)
     for (size_t i = 0; i < SENDER_COUNT; i++) {
         pthread_join(senders[i].thread, NULL);
         curl_easy_cleanup(senders[i].client.handle);
+        client->is_misused |= senders[i].client.is_misused;
     }
     return pass->failure.message[0] == '\0';
 }
@@ -174,7 +172,7 @@ static enum exit_code send_file(struct client *client, struct pass *check, struc
     } else if (run_pass(client, &write)) {
         print_report(&write);
     } else {
-        error_set(error, "%s. Part of the file may be imported: run this again",
+        error_set(error, "part of the file may be imported, and a second run completes it: %s",
                   write.failure.message);
         return EXIT_FAILED;
     }

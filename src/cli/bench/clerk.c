@@ -1,12 +1,11 @@
 #include "cli/bench/clerk.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "cli/bench/pacer.h"
+#include "cli/progress.h"
 
 /* A cluster in development mode takes 253 creates or 2,031 ids. */
 enum { CREATE_PAGE = 250, READ_PAGE = 2000 };
@@ -24,16 +23,6 @@ static int64_t ask(const struct bench_clerk *clerk, enum ledger_operation operat
 static uint64_t least(uint64_t one, uint64_t other)
 {
     return one < other ? one : other;
-}
-
-/* At most once a second. `shown_ns` starts as when the work did. */
-static void show_progress(uint64_t *shown_ns, uint64_t done, uint64_t total, const char *what)
-{
-    uint64_t now_ns = clock_monotonic_ns();
-    if (now_ns - *shown_ns >= NS_PER_S) {
-        fprintf(stderr, "%" PRIu64 " of %" PRIu64 " %s\n", done, total, what);
-        *shown_ns = now_ns;
-    }
 }
 
 bool bench_clerk_find_run(const struct bench_clerk *clerk, const struct bench_run *run, bool *found)
@@ -58,9 +47,9 @@ bool bench_clerk_open_accounts(const struct bench_clerk *clerk, const struct ben
 {
     struct ledger_account accounts[CREATE_PAGE];
     struct gateway_create_result results[CREATE_PAGE] = {0};
-    uint64_t shown_ns = clock_monotonic_ns();
+    struct progress progress = {0};
     for (uint64_t first = 0; first < run->accounts; first += CREATE_PAGE) {
-        show_progress(&shown_ns, first, run->accounts, "accounts opened");
+        progress_show(&progress, "accounts opened", first, run->accounts);
         uint64_t count = least(CREATE_PAGE, run->accounts - first);
         for (uint64_t i = 0; i < count; i++) {
             accounts[i] = bench_run_account(run, first + i);
@@ -173,9 +162,9 @@ static bool check_chains(struct auditor *auditor, uint8_t *chains)
 {
     uint32_t legs = auditor->run->chain;
     uint64_t page = READ_PAGE / legs;
-    uint64_t shown_ns = clock_monotonic_ns();
+    struct progress progress = {0};
     for (uint64_t first = 0; first < auditor->audit->chains; first += page) {
-        show_progress(&shown_ns, first, auditor->audit->chains, "chains audited");
+        progress_show(&progress, "chains audited", first, auditor->audit->chains);
         uint64_t count = least(page, auditor->audit->chains - first);
         for (uint64_t i = 0; i < count * legs; i++) {
             auditor->ids[i] = bench_run_transfer(auditor->run, first * legs + i).id;

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/bench/target.h"
-#include "ledger/tigerbeetle/tigerbeetle.h"
+#include "cli/cluster.h"
 
 #define REOPEN_PAUSE_NS NS_PER_S
 
@@ -195,12 +195,7 @@ struct bench_target *bench_direct_open(struct loop *loop,
                                        struct error *error)
 {
     static const struct bench_target_methods methods = {send_call, abandon, tend, close_target};
-    const struct tigerbeetle_options cluster = {
-        .addresses = options->settings->tb_addresses,
-        .cluster_id = options->settings->tb_cluster_id,
-        .library = options->settings->tb_client_library,
-    };
-    struct ledger *ledger = tigerbeetle_open(&cluster, error);
+    struct ledger *ledger = cluster_open(options->settings, error);
     if (ledger == NULL) {
         return NULL;
     }
@@ -212,7 +207,7 @@ struct bench_target *bench_direct_open(struct loop *loop,
     error_set(&direct->target.trouble,
               "no answer from %s; check the addresses, the cluster id, and that the replicas have "
               "connections to spare (32 each, or 8 with --development)",
-              cluster.addresses);
+              options->settings->tb_addresses);
     direct->ledger = ledger;
     direct->calls_each = options->calls_each;
     uv_async_init(&loop->uv, &direct->wake, on_wake);

@@ -1,10 +1,12 @@
 #include "cli/simulate/book.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "brazil/calendar.h"
 #include "money/ids.h"
@@ -14,10 +16,17 @@ static const char first_line[] = "{\"lastro_simulator_memory\":1}\n";
 static const char *const columns[] = {"rail_id", "payment_id", "direction",
                                       "kind",    "amount",     "settled_at"};
 
+/* A line of the file. What it lacks is zero. */
+struct record {
+    const char *id;
+    json_int_t number, delivered;
+    json_t *message, *settlement;
+};
+
 struct reading {
     FILE *file;
     const char *path;
-    void (*visit)(struct reading *reading, json_t *record);
+    void (*visit)(struct reading *reading, const struct record *record);
     off_t whole_bytes; /* Up to the end of the last whole line. */
 
     struct book *book;
@@ -26,6 +35,31 @@ struct reading {
     int32_t day;
     FILE *out;
 };
+
+/* So that a statement's cells need no quotes, and are never a spreadsheet's formula. */
+static bool is_plain(const json_t *settlement)
+{
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        const char *cell = json_text_of(settlement, columns[i]);
+        for (const char *at = cell; at != NULL && *at != '\0'; at++) {
+            if (!isalnum((unsigned char)*at) && (at == cell || strchr("-.:", *at) == NULL)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* The record borrows from the line. */
+static bool read_record(json_t *line, struct record *record)
+{
+    return json_unpack(line, "{s?s, s?I, s?I, s?o, s?o !}", "id", &record->id, "number",
+                       &record->number, "delivered", &record->delivered, "message",
+                       &record->message, "settlement", &record->settlement) == 0 &&
+           record->number >= 0 &&
+           (record->message != NULL ? json_is_object(record->message) : record->number == 0) &&
+           is_plain(record->settlement);
+}
 
 static bool read_records(struct reading *reading, struct error *error)
 {
@@ -43,12 +77,15 @@ static bool read_records(struct reading *reading, struct error *error)
     for (size_t number = 2; is_sound && (length = getline(&line, &capacity, reading->file)) > 0 &&
                             line[length - 1] == '\n';
          number++) {
-        json_t *record = json_loadb(line, (size_t)length, 0, NULL);
-        is_sound = json_is_object(record) ||
+        json_t *value = json_loadb(line, (size_t)length, 0, NULL);
+        struct record record = {0};
+        is_sound = read_record(value, &record) ||
                    error_set(error, "%s is damaged at line %zu", reading->path, number);
-        reading->visit(reading, record);
+        if (is_sound) {
+            reading->visit(reading, &record);
+        }
         reading->whole_bytes += length;
-        json_decref(record);
+        json_decref(value);
     }
     free(line);
     return is_sound && (!ferror(reading->file) ||
@@ -65,18 +102,15 @@ static void remember(struct book *book, const char *id, const json_t *message)
     }
 }
 
-static void replay(struct reading *reading, json_t *record)
+static void replay(struct reading *reading, const struct record *record)
 {
-    json_t *message = json_object_get(record, "message");
-    const json_t *sent = json_object_get(record, "number");
-    const json_t *delivered = json_object_get(record, "delivered");
     char key[24];
-    snprintf(key, sizeof key, "%lld", json_integer_value(sent != NULL ? sent : delivered));
-    remember(reading->book, json_string_value(json_object_get(record, "id")), message);
-    if (sent != NULL) {
-        reading->book->message_count = (uint64_t)json_integer_value(sent);
-        json_object_set(reading->undelivered, key, message);
-    } else if (delivered != NULL) {
+    snprintf(key, sizeof key, "%lld", record->number != 0 ? record->number : record->delivered);
+    remember(reading->book, record->id, record->message);
+    if (record->number != 0) {
+        reading->book->message_count = (uint64_t)record->number;
+        json_object_set(reading->undelivered, key, record->message);
+    } else {
         json_object_del(reading->undelivered, key);
     }
 }
@@ -108,7 +142,7 @@ bool book_open(struct book *book, const char *path, book_resender *resend, void 
     }
     const char *number = NULL;
     json_t *message = NULL;
-    json_object_foreach(reading.undelivered, number, message)
+    json_object_foreach(is_open ? reading.undelivered : NULL, number, message)
     {
         resend(context, strtoull(number, NULL, 10), message);
     }
@@ -163,18 +197,16 @@ void book_close(struct book *book)
     arena_release(&book->arena);
 }
 
-/* The rail has checked that each cell is letters, digits and the like, which need no quotes. */
-static void write_line(struct reading *reading, json_t *record)
+static void write_line(struct reading *reading, const struct record *record)
 {
-    const json_t *settlement = json_object_get(record, "settlement");
-    const char *settled_at = json_string_value(json_object_get(settlement, "settled_at"));
+    const char *settled_at = json_text_of(record->settlement, "settled_at");
     uint64_t settled_ns = 0;
     if (settled_at == NULL || !instant_parse(settled_at, &settled_ns) ||
         sao_paulo_day(settled_ns) != reading->day) {
         return;
     }
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        const char *cell = json_string_value(json_object_get(settlement, columns[i]));
+        const char *cell = json_text_of(record->settlement, columns[i]);
         fprintf(reading->out, "%s%c", cell != NULL ? cell : "",
                 i + 1 < COUNT_OF(columns) ? ',' : '\n');
     }

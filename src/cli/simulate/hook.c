@@ -93,9 +93,8 @@ static bool subscribe(struct hook *hook, struct client *client, struct error *er
     json_decref(answer);
     json_decref(url);
     if (!has_secret) {
-        struct error cause = *error;
-        error_set(error, "cannot register the simulator's webhook: %s%s", cause.message,
-                  strstr(cause.message, "url_refused") != NULL
+        error_set(error, "cannot register the simulator's webhook: %s%s", error->message,
+                  strstr(error->message, "url_refused") != NULL
                       ? "; start lastro serve with WEBHOOK_ALLOWED_NETWORKS=127.0.0.1"
                       : "");
     }

@@ -4,6 +4,7 @@
 
 #include "base/assert.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "brazil/amount.h"
 #include "brazil/calendar.h"
@@ -56,7 +57,7 @@ uint64_t world_unique(struct world *world)
 
 void world_count(struct world *world, const char *what)
 {
-    json_int_t count = json_integer_value(json_object_get(world->counts, what));
+    json_int_t count = client_number(world->counts, what);
     json_object_set_new(world->counts, what, json_integer(count + 1));
 }
 
@@ -145,6 +146,9 @@ static void take_page(void *context, uint64_t tag, long status, const json_t *an
         ask_for_page(world, text_of(answer, "next"));
         return;
     }
+    if (json_array_size(world->listed) == 0 && world->next_listing_ns == 0) {
+        LOG(LOG_WARNING, "simulator_waits_for_a_wallet", LOG_TEXT("remedy", "add --open-wallets"));
+    }
     json_decref(world->wallets);
     world->wallets = world->listed;
     world->listed = NULL;
@@ -154,8 +158,8 @@ static void take_page(void *context, uint64_t tag, long status, const json_t *an
 
 void world_refresh(struct world *world)
 {
-    json_int_t answered = json_integer_value(json_object_get(world->counts, "wallets_opened")) +
-                          json_integer_value(json_object_get(world->counts, "wallets_refused"));
+    json_int_t answered = client_number(world->counts, "wallets_opened") +
+                          client_number(world->counts, "wallets_refused");
     if (world->listed == NULL && clock_monotonic_ns() >= world->next_listing_ns &&
         (uint64_t)answered == world->settings->open_wallets) {
         world->listed = json_array();

@@ -32,7 +32,7 @@ struct deed {
 /* The member, or "" if it is not a string. */
 static inline const char *text_of(const json_t *object, const char *name)
 {
-    const char *text = json_string_value(json_object_get(object, name));
+    const char *text = json_text_of(object, name);
     return text != NULL ? text : "";
 }
 

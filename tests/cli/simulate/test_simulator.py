@@ -188,5 +188,6 @@ def test_it_refuses_what_could_do_harm_and_says_why(start_bank, simulate, tmp_pa
     other.write_text("not its own")
     assert "is not a memory" in refusal("--play-money", "--memory", other)
     assert other.read_text() == "not its own"
-    other.write_text('{"lastro_simulator_memory":1}\n{}\nnonsense\n')
-    assert "damaged at line 3" in refusal("statement", "--memory", other, "--day", DAY)
+    for damage in "nonsense", '{"number": 1, "message": 5}', '{"settlement": {"kind": "a,b"}}':
+        other.write_text(f'{{"lastro_simulator_memory":1}}\n{{}}\n{damage}\n')
+        assert "damaged at line 3" in refusal("statement", "--memory", other, "--day", DAY)

@@ -1,4 +1,4 @@
-#include "cli/doctor/client.h"
+#include "cli/doctor/trial.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -77,7 +77,7 @@ static uint32_t overhear_release(const struct settings *settings, int listener, 
     return heard ? header.release : 0;
 }
 
-uint32_t client_learn_release(const struct settings *settings, struct error *error)
+uint32_t trial_learn_release(const struct settings *settings, struct error *error)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
@@ -98,7 +98,7 @@ uint32_t client_learn_release(const struct settings *settings, struct error *err
     return release;
 }
 
-uint32_t client_learn_batch_max(const struct settings *settings, struct error *error)
+uint32_t trial_learn_batch_max(const struct settings *settings, struct error *error)
 {
     struct trial trial;
     if (!trial_open(&trial, settings, error)) {

@@ -342,5 +342,6 @@ export const PORTUGUESE = {
   "TED sent: backing": "TED enviada: lastro",
   "TED sent: to the rail": "TED enviada: ao STR",
   "Transfer between wallets": "Transferência entre carteiras",
+  "Transfer returned between wallets": "Transferência devolvida entre carteiras",
   "Unblocked to be returned": "Desbloqueado para devolução",
 };

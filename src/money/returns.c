@@ -34,17 +34,16 @@ int64_t return_left(struct desk *desk, const struct payment *original)
 {
     bool counts_all = original->state == PAYMENT_SUSPENDED;
     struct db_rows rows;
-    if (!(counts_all ? DB_QUERY(desk->transaction, &rows, "SELECT lastro.taken_from_suspense($1)",
-                                DB_ID(original->id))
-                     : DB_QUERY(desk->transaction, &rows, sql_money_returned, DB_ID(original->id),
-                                DB_TEXT(payment_kind_name(original->kind))))) {
+    if (!DB_QUERY(desk->transaction, &rows,
+                  counts_all ? "SELECT lastro.taken_from_suspense($1)" : sql_money_returned,
+                  DB_ID(original->id))) {
         return 0;
     }
     int64_t left = original->amount - db_integer(&rows, 0, 0);
     const struct payment *const *kept = (const void *)desk->kept.data;
     for (size_t i = 0; i < desk->kept.size / sizeof(struct payment *); i++) {
         if (kept[i]->origin == original->id && kept[i]->version == 0 &&
-            (counts_all || kept[i]->kind == original->kind)) {
+            (counts_all || return_is_one(kept[i]))) {
             left -= kept[i]->amount;
         }
     }

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from harness.disasters import back_up, reconcile_restore, restore
 from harness.money import ISPB, STRANGER, new_end_to_end_id, pix_credit, refusal
 from harness.rules import (
     account_of,
@@ -106,6 +107,23 @@ def test_an_internal_payment_is_returned_in_parts_and_towards_no_limit(bank):
     assert give_back(bank, paid)["amount"] == "7.00"
     assert bank.get(f"/v1/payments/{paid['id']}/returns")["returned"] == "10.00"
     assert [bank.balance(payer)[0], bank.balance(payee)[0]] == ["10.00", "5.00"]
+
+
+def test_a_return_counts_though_a_restore_has_taken_its_pix_for_an_internal_payment(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    payer, payee = bank.open_wallet("10.00"), bank.open_wallet("10.00")
+    backup = back_up(database, tmp_path / "backup")
+    paid = bank.pay(payer, "10.00", creditor=account_of(payee))
+    give_back(bank, paid, "3.00")
+    bank.server.stop()
+    restore(database, backup)
+
+    bank = start_bank()
+    reconcile_restore(bank.server)
+    rest = give_back(bank, paid)
+    assert (rest["kind"], rest["amount"]) == ("internal", "7.00")
 
 
 def test_returns_come_back_to_the_wallet_up_to_the_original_and_then_to_suspense(bank):

@@ -1,2 +1,3 @@
 SELECT * FROM lastro.shown_payments
-WHERE origin = $1 AND kind = $2 AND ($3 IS NULL OR id > $3) ORDER BY id LIMIT $4
+WHERE origin = $1 AND kind IN ('pix', 'ted', 'internal') AND ($2 IS NULL OR id > $2)
+ORDER BY id LIMIT $3

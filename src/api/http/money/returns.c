@@ -21,12 +21,11 @@ static void create(struct db *db, struct worker_call **calls, uint32_t count)
 static bool list_for(struct db *db, const struct payment *original, struct listing *listing,
                      struct arena *arena)
 {
-    const char *kind = payment_kind_name(original->kind);
     struct db_rows sum;
     struct db_rows rows;
-    if (!DB_READ(db, &sum, sql_money_returned, DB_ID(original->id), DB_TEXT(kind)) ||
-        !DB_READ(db, &rows, sql_money_list_returns, DB_ID(original->id), DB_TEXT(kind),
-                 DB_ID(listing->after.id), DB_INTEGER(listing->limit + 1))) {
+    if (!DB_READ(db, &sum, sql_money_returned, DB_ID(original->id)) ||
+        !DB_READ(db, &rows, sql_money_list_returns, DB_ID(original->id), DB_ID(listing->after.id),
+                 DB_INTEGER(listing->limit + 1))) {
         return deny_for_database(listing->query.denial, db);
     }
     listing_begin(listing, "returns", NULL);

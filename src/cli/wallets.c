@@ -72,6 +72,21 @@ static void take_answer(struct pass *pass, const json_t *answer, const struct wa
                   pass->done, pass->file->lines.size / sizeof *wallets);
 }
 
+/* How many of them go in one request, which holds 1 MiB. Escapes may double a name. */
+static size_t count_batch(const struct wallet_line *wallets, size_t left)
+{
+    enum { REQUEST_BYTES = 1020 * 1024, WALLET_BYTES = 165, ADOPTION_BYTES = 62 };
+    size_t count = 0;
+    for (size_t size = 0; count < left && count < BATCH_WALLETS; count++) {
+        size += WALLET_BYTES + 2 * strlen(wallets[count].name);
+        size += wallets[count].ledger_account != 0 ? ADOPTION_BYTES : 0;
+        if (size > REQUEST_BYTES) {
+            break;
+        }
+    }
+    return count;
+}
+
 static void send_batches(struct client *client, struct pass *pass)
 {
     const struct wallet_line *all = (const void *)pass->file->lines.data;
@@ -79,7 +94,7 @@ static void send_batches(struct client *client, struct pass *pass)
     pthread_mutex_lock(&pass->lock);
     while (pass->next < total && pass->failure.message[0] == '\0') {
         const struct wallet_line *wallets = all + pass->next;
-        size_t count = total - pass->next < BATCH_WALLETS ? total - pass->next : BATCH_WALLETS;
+        size_t count = count_batch(wallets, total - pass->next);
         pass->next += count;
         pthread_mutex_unlock(&pass->lock);
         struct error error;

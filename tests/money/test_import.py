@@ -125,6 +125,13 @@ def test_a_file_that_is_not_a_table_of_wallets_is_refused_whole(bank, tmp_path, 
     assert (run.returncode, cause in run.stderr) == (1, True), run.stderr
 
 
+def test_long_names_go_in_smaller_batches(bank, tmp_path):
+    file = tmp_path / "contas.csv"
+    rows = "".join(f"12;{number()};{'銀' * 140};{CPF};1,00\n" for _ in range(2200))
+    file.write_text("Agência;Conta;Nome;CPF;Saldo\n" + rows)
+    assert report(bank.server, "wallets", "import", file, "--dry-run")["added"] == 2200
+
+
 def test_one_refused_wallet_keeps_its_batch_out(bank):
     rows = [row(balance="1.00"), row(balance="1.0"), "wallet"]
     response = try_import(bank, [*rows, rows[0]])

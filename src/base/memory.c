@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,4 +41,11 @@ void *memory_reach(void *items, uint32_t *count, uint32_t index, size_t item_siz
 char *memory_copy_text(const char *text)
 {
     return checked(strdup(text));
+}
+
+void memory_keep_for_batches(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+    mallopt(M_MXFAST, 0); /* Merging a batch's small blocks later costs more than doing so now. */
 }

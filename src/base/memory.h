@@ -17,3 +17,7 @@ void *memory_resize(void *memory, size_t size);
 void *memory_reach(void *items, uint32_t *count, uint32_t index, size_t item_size);
 
 char *memory_copy_text(const char *text);
+
+/* For a process whose threads free and take megabytes with each batch: the allocator keeps that
+ * much, rather than handing it to the kernel and faulting it in again. Before any other thread. */
+void memory_keep_for_batches(void);

@@ -5,6 +5,7 @@
 #include "api/http/rail.h"
 #include "api/http/webhooks.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "cli/command.h"
 #include "cli/database.h"
 #include "cli/service.h"
@@ -182,6 +183,7 @@ static void stop(struct serve *serve)
 static enum exit_code run(const struct settings *settings, struct error *error)
 {
     struct serve serve = {0};
+    memory_keep_for_batches();
     if (!money_configure(&serve.money, settings, error)) {
         return EXIT_USAGE;
     }

@@ -26,7 +26,7 @@ void outbox_add(struct outbox_batch *batch, const char *type, const char *key, c
 static void wake(void *relay)
 {
     if (relay != NULL) {
-        event_relay_wake(relay);
+        event_relay_note_appended(relay);
     }
 }
 

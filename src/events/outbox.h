@@ -23,8 +23,8 @@ void outbox_add(struct outbox_batch *batch, const char *type, const char *key, c
                 size_t payload_size);
 
 /* Queues the batch on the transaction, at no extra round trip, and releases it. The relay, if there
- * is one yet, wakes on commit. It takes no lock: transactions that append to one key are delivered
+ * is one yet, wakes on commit. It locks no key: transactions that append to one key are delivered
  * in their order if each already holds a lock on what the key names, as it does once it has changed
- * that row. */
+ * that row. It may keep the relay waiting until the commit, which should follow at once. */
 void outbox_append(struct db_transaction *transaction, struct event_relay *relay,
                    struct outbox_batch *batch);

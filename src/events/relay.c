@@ -30,6 +30,7 @@ struct event_relay {
     struct upkeep upkeep;
     _Atomic int64_t head;
     atomic_bool listening;
+    atomic_bool has_appended; /* Since the sequencer last looked. */
     struct metric *batches, *listening_gauge;
 
     /* The listener's. */
@@ -42,6 +43,7 @@ static uint32_t sequence(struct db *db, void *context)
 {
     struct event_relay *relay = context;
     struct db_rows rows;
+    bool has_appended = atomic_exchange(&relay->has_appended, false);
     if (!DB_WRITE(db, &rows, "SELECT * FROM lastro.sequence_events($1)", DB_INTEGER(BATCH_MAX))) {
         return RETRY_MS;
     }
@@ -54,13 +56,13 @@ static uint32_t sequence(struct db *db, void *context)
     }
     if (moved > 0) {
         metric_observe(relay->batches, (uint64_t)moved);
-        if (relay->upkeep.has_peers) {
-            /* Apart from the move, so that the lock which notifiers share spans no disk write. */
-            DB_WRITE(db, NULL, "NOTIFY lastro_events");
-        }
-        if (db_boolean(&rows, 0, 2)) {
-            return 0;
-        }
+    }
+    if ((moved > 0 || has_appended) && relay->upkeep.has_peers) {
+        /* Apart from the move, so that the lock which notifiers share spans no disk write. */
+        DB_WRITE(db, NULL, "NOTIFY lastro_events");
+    }
+    if (db_boolean(&rows, 0, 2)) {
+        return 0;
     }
     uint32_t poll_ms = (uint32_t)relay->settings->events_poll_ms;
     return relay->listening || poll_ms < DEAF_POLL_MS ? poll_ms : DEAF_POLL_MS;
@@ -168,6 +170,12 @@ void event_relay_destroy(struct event_relay *relay)
 void event_relay_wake(struct event_relay *relay)
 {
     db_task_wake(relay->sequencer);
+}
+
+void event_relay_note_appended(struct event_relay *relay)
+{
+    relay->has_appended = true;
+    event_relay_wake(relay);
 }
 
 int64_t event_relay_head(const struct event_relay *relay)

@@ -29,6 +29,9 @@ void event_relay_destroy(struct event_relay *relay);
 /* Has the relay look at the outbox now. */
 void event_relay_wake(struct event_relay *relay);
 
+/* The same, after a commit that may have written to the log itself: other instances are told. */
+void event_relay_note_appended(struct event_relay *relay);
+
 /* The log's last position when the relay last looked. A sink that has read this far may sleep. */
 int64_t event_relay_head(const struct event_relay *relay);
 

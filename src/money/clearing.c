@@ -185,7 +185,7 @@ static void record(struct desk *desk, struct errand *errand)
 /* Returns whether some outcome has planned a new chain. */
 static bool run_round(struct workplace *workplace, struct errand **errands, uint32_t count)
 {
-    static const struct flow outcomes = {.ask = ask, .decide = record};
+    static const struct flow outcomes = {.ask = ask, .decide = record, .is_unordered = true};
     struct arena *arena = &workplace->arena;
     struct clearing *clearings = arena_allocate(arena, count * sizeof *clearings);
     struct errand **proven = arena_allocate(arena, count * sizeof(struct errand *));

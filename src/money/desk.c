@@ -12,13 +12,28 @@ struct alert {
     char payment_id[UUID_TEXT_BYTES], wallet_id[UUID_TEXT_BYTES];
 };
 
+struct wish {
+    u128 value;
+    enum desk_index index;
+    uint32_t asker;
+};
+
 void desk_open(struct desk *desk, const struct money *money, struct db *db, struct arena *arena)
 {
     *desk = (struct desk){.money = money, .db = db, .arena = arena, .transaction = db_begin(db)};
 }
 
+static void note_wish(struct desk *desk, enum desk_index index, u128 value)
+{
+    if (value != 0 && desk->is_hasty) {
+        buffer_append(&desk->wishes, &(struct wish){value, index, desk->asker},
+                      sizeof(struct wish));
+    }
+}
+
 void desk_want(struct desk *desk, enum desk_index index, u128 value)
 {
+    note_wish(desk, index, value);
     if (value != 0 && index == DESK_WALLET_SERIAL) {
         db_array_add_integer(&desk->wanted[index], (int64_t)value);
     } else if (index == DESK_WALLET_ACCOUNT && id_lacks_branch(value)) {
@@ -39,6 +54,7 @@ void desk_recall(struct desk *desk, const struct payment *payment)
         desk_want(desk, DESK_PAYMENT_ID, payment->id);
         return;
     }
+    note_wish(desk, DESK_PAYMENT_ID, payment->id);
     desk_want(desk, DESK_WALLET_SERIAL, (u128)serial_of(payment->wallet));
     desk_want(desk, DESK_WALLET_SERIAL, (u128)serial_of(payment->other_wallet));
     buffer_append(&desk->recalled, (const void *)&payment, sizeof(struct payment *));
@@ -76,6 +92,8 @@ static void take_wallets(struct desk *desk, const struct db_rows *rows)
     desk->wallet_count = rows->count;
     for (uint32_t row = 0; row < rows->count; row++) {
         wallet_read(&desk->wallets[row], rows, row);
+        desk->wallets[row].is_busy =
+            desk->is_hasty && db_boolean(rows, row, db_column_count(rows) - 1);
         index_wallet(desk, &desk->wallets[row]);
         book_after(desk, desk->wallets[row].booked_ns);
     }
@@ -110,7 +128,7 @@ static void take_recalled(struct desk *desk, const struct payment *known)
     const struct wallet *wallet =
         desk_wallet(desk, DESK_WALLET_SERIAL, (u128)serial_of(known->wallet));
     if (wallet == NULL || wallet->version != known->wallet->version) {
-        desk_want(desk, DESK_PAYMENT_ID, known->id);
+        db_array_add_id(&desk->wanted[DESK_PAYMENT_ID], known->id);
         return;
     }
     struct payment *payment = arena_allocate(desk->arena, sizeof *payment);
@@ -130,7 +148,9 @@ static bool lock_wallets(struct desk *desk)
     struct db_rows wallets;
     DB_QUEUE(desk->transaction, &books, "SELECT * FROM lastro.open_desk()");
     bool locked = DB_QUERY(
-        desk->transaction, &wallets, "SELECT * FROM lastro.lock_wallets($1, $2, $3, $4, $5, $6)",
+        desk->transaction, &wallets,
+        desk->is_hasty ? "SELECT * FROM lastro.try_wallets($1, $2, $3, $4, $5, $6)"
+                       : "SELECT * FROM lastro.lock_wallets($1, $2, $3, $4, $5, $6)",
         DB_INTEGERS(&wanted[DESK_WALLET_SERIAL]), DB_UUIDS(&wanted[DESK_WALLET_ID]),
         DB_UUIDS(&wanted[DESK_WALLET_ACCOUNT]), DB_UUIDS(&wanted[DESK_WALLET_LEDGER_ACCOUNT]),
         DB_UUIDS(skips_search ? &none : &wanted[DESK_PAYMENT_ID]),
@@ -165,6 +185,34 @@ static bool lock_wallets_with_numbers(struct desk *desk)
     return locked;
 }
 
+static bool is_busy(const struct wallet *wallet)
+{
+    return wallet != NULL && wallet->is_busy;
+}
+
+static bool is_out_of_reach(const struct desk *desk, const struct wish *wish)
+{
+    if (wish->index < DESK_PAYMENT_ID) {
+        return is_busy(desk_wallet(desk, wish->index, wish->value));
+    }
+    const struct payment *payment = desk_payment(desk, wish->index, wish->value);
+    return payment != NULL && (is_busy(payment->wallet) || is_busy(payment->other_wallet));
+}
+
+static void put_off_askers(struct desk *desk)
+{
+    const struct wish *wishes = (const void *)desk->wishes.data;
+    desk->put_off = arena_allocate_zeroed(desk->arena, (desk->asker + 1) * sizeof *desk->put_off);
+    for (size_t i = 0; i < desk->wishes.size / sizeof *wishes; i++) {
+        desk->put_off[wishes[i].asker] |= is_out_of_reach(desk, &wishes[i]);
+    }
+}
+
+bool desk_is_put_off(const struct desk *desk, uint32_t asker)
+{
+    return desk->put_off != NULL && desk->put_off[asker];
+}
+
 enum desk_lock_result desk_lock(struct desk *desk)
 {
     if (!lock_wallets_with_numbers(desk)) {
@@ -183,7 +231,13 @@ enum desk_lock_result desk_lock(struct desk *desk)
                   DB_UUIDS(ids), DB_UUIDS(keys))) {
         return DESK_FAILED;
     }
-    return take_payments(desk, &payments) ? DESK_LOCKED : DESK_OVERTAKEN;
+    if (!take_payments(desk, &payments)) {
+        return DESK_OVERTAKEN;
+    }
+    if (desk->is_hasty) {
+        put_off_askers(desk);
+    }
+    return DESK_LOCKED;
 }
 
 struct wallet *desk_wallet(const struct desk *desk, enum desk_index index, u128 value)
@@ -212,6 +266,7 @@ struct payment *desk_draft(struct desk *desk, u128 id, enum payment_kind kind, i
 
 void desk_keep(struct desk *desk, struct payment *payment)
 {
+    ASSERT(!is_busy(payment->wallet) && !is_busy(payment->other_wallet));
     if (!payment->is_kept) {
         payment->is_kept = true;
         buffer_append(&desk->kept, (const void *)&payment, sizeof(struct payment *));
@@ -345,6 +400,7 @@ bool desk_commit(struct desk *desk)
         db_array_release(&desk->wanted[index]);
     }
     db_array_release(&desk->wanted_numbers);
+    buffer_release(&desk->wishes);
     buffer_release(&desk->recalled);
     buffer_release(&desk->kept);
     buffer_release(&desk->text);

@@ -37,6 +37,8 @@ struct desk {
     bool is_first_try;
     bool names_wallets; /* The wallets of the wanted payments are, as a rule, wanted too. */
     bool is_rehearsal;  /* desk_commit() then rolls back, and says whether all went well so far. */
+    bool is_hasty;     /* desk_lock() then waits for no wallet: see desk_is_put_off(). */
+    uint32_t asker;    /* On whose behalf desk_want() is called. It only rises. */
 
     /* From desk_lock() on. */
     uint64_t now_ns;
@@ -50,6 +52,8 @@ struct desk {
     struct map found[DESK_INDEX_COUNT];
     struct wallet *wallets;
     uint32_t wallet_count;
+    struct buffer wishes; /* Of a hasty desk: who wanted what. */
+    bool *put_off;        /* By asker. NULL if none is. */
     struct buffer recalled, kept; /* Pointers to payments. */
     struct desk_bookings bookings;
     struct outbox_batch events;
@@ -76,6 +80,10 @@ enum desk_lock_result {
 };
 
 enum desk_lock_result desk_lock(struct desk *desk);
+
+/* Whether something that this asker wanted is held by another transaction. Nothing may then be
+ * decided for it on this desk. */
+bool desk_is_put_off(const struct desk *desk, uint32_t asker);
 
 /* What was wanted, by the index that it was wanted by, or NULL if there is none. Any wallet that is
  * locked can be found by its serial, and any payment by its id, those kept since included. */

@@ -5,6 +5,9 @@
 
 enum { TRIES_MAX = 8 };
 
+/* A smaller batch would not repay a second transaction. */
+enum { HASTY_BATCH_MIN = 128 };
+
 static bool lost_a_race(const struct db *db)
 {
     const char *sqlstate = db_error(db)->sqlstate;
@@ -18,29 +21,40 @@ static void reset(struct errand *errand)
     errand->is_repeat = false;
 }
 
-static bool try_once(struct workplace *workplace, const struct flow *flow, struct errand **errands,
-                     uint32_t count, bool is_first)
+/* Returns how many it takes on. The others follow them, in their order. */
+static uint32_t take_on(struct desk *desk, struct errand **errands, uint32_t count)
 {
-    struct desk desk;
-    desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
-    desk.is_first_try = is_first;
-    desk.names_wallets = flow->names_wallets;
-    desk.is_rehearsal = workplace->is_rehearsal;
+    struct errand **later = arena_allocate(desk->arena, count * sizeof(struct errand *));
+    uint32_t taken = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        *(desk_is_put_off(desk, i) ? &later[i - taken] : &errands[taken++]) = errands[i];
+    }
+    memcpy((void *)(errands + taken), (const void *)later,
+           (count - taken) * sizeof(struct errand *));
+    return taken;
+}
+
+/* If it is true, `*done` of the errands are, from the first on. */
+static bool try_once(struct desk *desk, const struct flow *flow, struct errand **errands,
+                     uint32_t count, uint32_t *done)
+{
     if (flow->survey != NULL) {
-        flow->survey(&desk, errands, count);
+        flow->survey(desk, errands, count);
     }
     for (uint32_t i = 0; i < count; i++) {
         reset(errands[i]);
-        flow->ask(&desk, errands[i]);
+        desk->asker = i;
+        flow->ask(desk, errands[i]);
     }
-    bool locked = desk_lock(&desk) == DESK_LOCKED;
-    if (locked && flow->study != NULL) {
-        flow->study(&desk, errands, count);
+    bool locked = desk_lock(desk) == DESK_LOCKED;
+    *done = locked ? take_on(desk, errands, count) : 0;
+    if (*done > 0 && flow->study != NULL) {
+        flow->study(desk, errands, *done);
     }
-    for (uint32_t i = 0; locked && i < count && db_error(desk.db)->fault == DB_NO_FAULT; i++) {
-        flow->decide(&desk, errands[i]);
+    for (uint32_t i = 0; i < *done && db_error(desk->db)->fault == DB_NO_FAULT; i++) {
+        flow->decide(desk, errands[i]);
     }
-    return desk_commit(&desk) && locked;
+    return desk_commit(desk) && locked;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level halves the batch. */
@@ -48,10 +62,24 @@ static void transact(struct workplace *workplace, const struct flow *flow, struc
                      uint32_t count)
 {
     const struct db_error *error = db_error(workplace->db);
-    for (int tries = 0; tries < TRIES_MAX; tries++) {
-        if (try_once(workplace, flow, errands, count, tries == 0)) {
-            return;
+    bool is_hasty = flow->is_unordered && count >= HASTY_BATCH_MIN;
+    for (int failures = 0; failures < TRIES_MAX; is_hasty = false) {
+        struct desk desk;
+        uint32_t done = 0;
+        desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
+        desk.is_first_try = failures == 0;
+        desk.is_hasty = is_hasty;
+        desk.names_wallets = flow->names_wallets;
+        desk.is_rehearsal = workplace->is_rehearsal;
+        if (try_once(&desk, flow, errands, count, &done)) {
+            errands += done;
+            count -= done;
+            if (count == 0) {
+                return;
+            }
+            continue;
         }
+        failures++;
         if (watch_is_awaited(workplace->db)) {
             struct denial ignored;
             watch_check(workplace->money, workplace->db, &ignored);

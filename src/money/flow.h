@@ -36,6 +36,10 @@ struct flow {
     void (*review)(struct errand *errand);
 
     bool names_wallets; /* See struct desk. */
+
+    /* Its errands are strangers to each other, so in a large batch those whose wallets are free may
+     * go first. Then large batches overlap, where they would otherwise take turns. */
+    bool is_unordered;
 };
 
 /* Where a flow runs. What it loads lasts until the arena is released or db_start() is called. */

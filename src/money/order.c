@@ -253,4 +253,4 @@ const struct flow order_flow = {.survey = survey,
                                 .study = study,
                                 .decide = decide,
                                 .review = review,
-                                .names_wallets = true};
+                                .names_wallets = true, .is_unordered = true};

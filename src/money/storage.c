@@ -1,5 +1,7 @@
 #include "money/storage.h"
 
+#include "base/assert.h"
+
 struct payment_columns {
     struct db_array ids, wallets, other_wallets, amounts, fees, versions, attempts, changes, dues;
     struct db_array states, next_states, reasons, rail_ids, details, firsts, lasts, numbers;
@@ -69,6 +71,7 @@ static void queue_wallets(struct desk *desk)
     for (uint32_t i = 0; i < desk->wallet_count; i++) {
         struct wallet *wallet = &desk->wallets[i];
         if (wallet->is_changed) {
+            ASSERT(!wallet->is_busy);
             wallet->version++;
             wallet->is_changed = false;
             db_array_add_integer(&of.serials, wallet->serial);

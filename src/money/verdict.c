@@ -148,7 +148,7 @@ static void decide(struct desk *desk, struct errand *errand)
 
 static bool apply(struct inbox_batch *batch, void *money)
 {
-    static const struct flow flow = {.ask = ask, .decide = decide};
+    static const struct flow flow = {.ask = ask, .decide = decide, .is_unordered = true};
     return flow_apply_messages(money, &flow, batch);
 }
 

@@ -25,6 +25,7 @@ struct wallet {
     const char *ispb, *branch, *number, *name, *tax_id;
 
     bool is_changed; /* Set it after any change, for the desk to save it. */
+    bool is_busy;    /* The desk could not lock it: see desk_is_put_off(). */
 };
 
 /* From a whole row of lastro.wallets. */

@@ -1,0 +1,147 @@
+-- Lets large batches run side by side, and writes lastro's own events once.
+
+CREATE VIEW lastro.tried_wallets AS SELECT *, false AS is_busy FROM lastro.wallets;
+
+-- As lock_wallets(), but it waits for nobody, and so needs no order. A wallet that another
+-- transaction holds comes unlocked and marked as busy.
+CREATE FUNCTION lastro.try_wallets(serials bigint[], ids uuid[], accounts uuid[],
+                                   ledger_accounts uuid[], payment_ids uuid[], keys uuid[])
+RETURNS SETOF lastro.tried_wallets LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY
+    SELECT tried.* FROM (
+        SELECT unnest(serials)
+        UNION SELECT serial FROM lastro.wallets WHERE id = ANY (ids)
+        UNION SELECT serial FROM lastro.wallets WHERE account = ANY (accounts)
+        UNION SELECT serial FROM lastro.wallets WHERE ledger_account = ANY (ledger_accounts)
+        UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments
+              WHERE id = ANY (payment_ids)
+        UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments WHERE key = ANY (keys)
+    ) AS named (serial), LATERAL (
+        SELECT *, false FROM (
+            SELECT * FROM lastro.wallets WHERE serial = named.serial FOR NO KEY UPDATE SKIP LOCKED
+        ) AS locked
+        UNION ALL SELECT *, true FROM lastro.wallets WHERE serial = named.serial
+        LIMIT 1
+    ) AS tried;
+END
+$$;
+
+-- Takes the sequencer's turn and writes straight to the log, unless that would mean waiting or
+-- overtaking. An earlier event of these keys has committed, so it is in the outbox or the log.
+CREATE OR REPLACE FUNCTION lastro.append_own_events(types text[], keys text[], payloads text[])
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    step lastro.sequencer_steps;
+    created timestamptz := clock_timestamp();
+BEGIN
+    SELECT * INTO step FROM lastro.sequencer_steps ORDER BY head DESC LIMIT 1;
+    IF NOT EXISTS (SELECT FROM lastro.outbox_front(step.unseen, 1))
+        -- Else the tables were copied without their sequence: see sequence_events().
+        AND (SELECT max(lower(span)) - 1 FROM unnest(step.unseen) AS span)
+            <= (SELECT last_value FROM lastro.outbox_numbers) THEN
+        IF pg_try_advisory_xact_lock(1819505778, 2) THEN
+            SELECT * INTO step FROM lastro.sequencer_steps ORDER BY head DESC LIMIT 1;
+            INSERT INTO lastro.events
+            SELECT generate_series(step.head + 1, step.head + cardinality(types)), created,
+                   gen_random_uuid(), unnest(types), unnest(keys), unnest(payloads);
+            INSERT INTO lastro.sequencer_steps VALUES (step.head + cardinality(types), step.unseen,
+                                                       step.settling_transaction, step.settling_number);
+            RETURN;
+        END IF;
+    END IF;
+    INSERT INTO lastro.outbox (type, key, payload) SELECT unnest(types), unnest(keys), unnest(payloads);
+END
+$$;
+
+-- In the next four, a row's array is the slice of `numbers` from its `first` to its `last`.
+-- PL/pgSQL keeps an array in a form that is copied whole for each slice. (SELECT numbers[:]) is not.
+
+CREATE OR REPLACE FUNCTION lastro.save_wallets(serials bigint[], settleds bigint[], reserveds bigint[],
+                                    withhelds bigint[], in_flights bigint[], bookings timestamptz[],
+                                    verifieds boolean[], states text[], firsts bigint[],
+                                    lasts bigint[], numbers bigint[])
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    UPDATE lastro.wallets
+    SET settled = given.settled, reserved = given.reserved, withheld = given.withheld,
+        in_flight = given.in_flight, booked_at = coalesce(given.booked_at, wallets.booked_at),
+        verified = given.verified, state = given.state, standing = (SELECT numbers[:])[first:last],
+        version = version + 1
+    FROM (SELECT unnest(serials), unnest(settleds), unnest(reserveds), unnest(withhelds),
+                 unnest(in_flights), unnest(bookings), unnest(verifieds), unnest(states),
+                 unnest(firsts), unnest(lasts))
+        AS given (serial, settled, reserved, withheld, in_flight, booked_at, verified, state, first,
+                  last)
+    WHERE wallets.serial = given.serial;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION lastro.insert_payments(
+    ids uuid[], wallets bigint[], other_wallets bigint[], amounts bigint[], fees bigint[],
+    versions bigint[], attempt_counts bigint[], changes timestamptz[], dues timestamptz[],
+    states text[], next_states text[], reasons text[], rail_ids text[], detail_texts text[],
+    firsts bigint[], lasts bigint[], numbers bigint[],
+    keys uuid[], digests uuid[], origins uuid[], inbounds boolean[], kinds text[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO lastro.payments (id, wallet, other_wallet, amount, fee, version, attempts, created_at,
+                                 changed_at, due_at, state, next_state, reason, rail_id, details, legs,
+                                 key, digest, origin, inbound, kind)
+    SELECT unnest(ids), nullif(unnest(wallets), 0), nullif(unnest(other_wallets), 0), unnest(amounts),
+           unnest(fees), unnest(versions), unnest(attempt_counts), unnest(changes), unnest(changes),
+           unnest(dues), unnest(states), unnest(next_states), unnest(reasons), unnest(rail_ids),
+           unnest(detail_texts), (SELECT numbers[:])[unnest(firsts):unnest(lasts)], unnest(keys), unnest(digests),
+           unnest(origins), unnest(inbounds), unnest(kinds);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION lastro.update_payments(
+    ids uuid[], wallets bigint[], other_wallets bigint[], amounts bigint[], fees bigint[],
+    versions bigint[], attempt_counts bigint[], changes timestamptz[], dues timestamptz[],
+    states text[], next_states text[], reasons text[], rail_ids text[], detail_texts text[],
+    firsts bigint[], lasts bigint[], numbers bigint[]
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    updated bigint;
+BEGIN
+    UPDATE lastro.payments AS old
+    SET wallet = nullif(given.wallet, 0), other_wallet = nullif(given.other_wallet, 0),
+        amount = given.amount, fee = given.fee, version = given.version, attempts = given.attempts,
+        changed_at = given.changed_at, due_at = given.due_at, state = given.state,
+        next_state = given.next_state, reason = given.reason, rail_id = given.rail_id,
+        details = coalesce(given.details, old.details), legs = (SELECT numbers[:])[first:last],
+        past_states = CASE given.state WHEN old.state THEN past_states ELSE past_states || old.state END,
+        past_times = CASE given.state WHEN old.state THEN past_times ELSE past_times || old.changed_at END
+    FROM (SELECT unnest(ids), unnest(wallets), unnest(other_wallets), unnest(amounts), unnest(fees),
+                 unnest(versions), unnest(attempt_counts), unnest(changes), unnest(dues),
+                 unnest(states), unnest(next_states), unnest(reasons), unnest(rail_ids),
+                 unnest(detail_texts), unnest(firsts), unnest(lasts))
+        AS given (id, wallet, other_wallet, amount, fee, version, attempts, changed_at, due_at, state,
+                  next_state, reason, rail_id, details, first, last)
+    WHERE old.id = given.id AND old.version = given.version - 1;
+    GET DIAGNOSTICS updated = ROW_COUNT;
+    IF updated < cardinality(ids) THEN
+        RAISE serialization_failure USING MESSAGE = 'another transaction changed a payment first';
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION lastro.book_postings(
+    booked timestamptz, ids uuid[], payments uuid[], timestamps bigint[], firsts bigint[],
+    lasts bigint[], numbers bigint[],
+    wallets bigint[], codes bigint[], amounts bigint[], balances bigint[], entry_payments uuid[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO lastro.postings
+    SELECT unnest(ids), unnest(payments), booked, unnest(timestamps),
+           (SELECT numbers[:])[unnest(firsts):unnest(lasts)];
+    INSERT INTO lastro.entries
+    SELECT unnest(wallets), booked, generate_series(1, cardinality(wallets)), unnest(codes),
+           unnest(amounts), unnest(balances), unnest(entry_payments);
+END
+$$;

@@ -9,8 +9,8 @@
 #include "cli/import/file.h"
 #include "cli/progress.h"
 
-/* With two batches under way, the server reads one while the stores take the other. */
-enum { BATCH_WALLETS = 4000, SENDER_COUNT = 2 };
+/* While one batch waits for the disk, the server reads another and the stores take a third. */
+enum { BATCH_WALLETS = 4000, SENDER_COUNT = 3 };
 
 /* One time through the file. The lock guards all that changes. */
 struct pass {

@@ -330,7 +330,12 @@ static void review(struct errand *errand)
 
 static bool apply(struct inbox_batch *batch, void *money)
 {
-    static const struct flow flow = {.ask = ask, .study = study, .decide = decide, .review = review, .names_wallets = true, .is_unordered = true};
+    static const struct flow flow = {.ask = ask,
+                                     .study = study,
+                                     .decide = decide,
+                                     .review = review,
+                                     .names_wallets = true,
+                                     .is_unordered = true};
     return flow_apply_messages(money, &flow, batch);
 }
 

@@ -37,8 +37,8 @@ struct desk {
     bool is_first_try;
     bool names_wallets; /* The wallets of the wanted payments are, as a rule, wanted too. */
     bool is_rehearsal;  /* desk_commit() then rolls back, and says whether all went well so far. */
-    bool is_hasty;     /* desk_lock() then waits for no wallet: see desk_is_put_off(). */
-    uint32_t asker;    /* On whose behalf desk_want() is called. It only rises. */
+    bool is_hasty;      /* desk_lock() then waits for no wallet: see desk_is_put_off(). */
+    uint32_t asker;     /* On whose behalf desk_want() is called. It only rises. */
 
     /* From desk_lock() on. */
     uint64_t now_ns;
@@ -52,8 +52,8 @@ struct desk {
     struct map found[DESK_INDEX_COUNT];
     struct wallet *wallets;
     uint32_t wallet_count;
-    struct buffer wishes; /* Of a hasty desk: who wanted what. */
-    bool *put_off;        /* By asker. NULL if none is. */
+    struct buffer wishes;         /* Of a hasty desk: who wanted what. */
+    bool *put_off;                /* By asker. NULL if none is. */
     struct buffer recalled, kept; /* Pointers to payments. */
     struct desk_bookings bookings;
     struct outbox_batch events;

@@ -165,11 +165,10 @@ void opening_create_accounts(struct workplace *workplace, const struct wallet *c
     }
 }
 
-#define INSERT_WALLETS                                                                             \
-    "lastro.insert_wallets($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+#define WALLET_PLACES "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
 
-void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
-                    struct db_rows *stored)
+static void insert(struct desk *desk, const char *sql, const struct wallet *const *wallets,
+                   uint32_t count, struct db_rows *stored)
 {
     struct {
         struct db_array ids, ledger_accounts, accounts, in_flight, cut_overs, digests, verified;
@@ -191,14 +190,21 @@ void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint
         db_array_add_text(&of.names, wallet->name);
         db_array_add_text(&of.tax_ids, wallet->tax_id);
     }
-    DB_QUERY(
-        desk->transaction, stored,
-        stored != NULL ? "SELECT * FROM " INSERT_WALLETS : "SELECT count(*) FROM " INSERT_WALLETS,
-        DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids), DB_UUIDS(&of.ledger_accounts),
-        DB_UUIDS(&of.accounts), DB_INTEGERS(&of.in_flight), DB_INTEGERS(&of.cut_overs),
-        DB_UUIDS(&of.digests), DB_BOOLEANS(&of.verified), DB_TEXTS(&of.states), DB_TEXTS(&of.ispbs),
-        DB_TEXTS(&of.branches), DB_TEXTS(&of.numbers), DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
+    DB_QUERY(desk->transaction, stored, sql, DB_TIME(money_now_ns(desk->money)), DB_UUIDS(&of.ids),
+             DB_UUIDS(&of.ledger_accounts), DB_UUIDS(&of.accounts), DB_INTEGERS(&of.in_flight),
+             DB_INTEGERS(&of.cut_overs), DB_UUIDS(&of.digests), DB_BOOLEANS(&of.verified),
+             DB_TEXTS(&of.states), DB_TEXTS(&of.ispbs), DB_TEXTS(&of.branches),
+             DB_TEXTS(&of.numbers), DB_TEXTS(&of.names), DB_TEXTS(&of.tax_ids));
     DB_RELEASE_COLUMNS(of);
+}
+
+void opening_insert_many(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
+                         struct db_rows *stored)
+{
+    insert(desk,
+           desk->is_first_try ? "SELECT * FROM lastro.insert_new_wallets" WALLET_PLACES
+                              : "SELECT id, serial FROM lastro.insert_wallets" WALLET_PLACES,
+           wallets, count, stored);
 }
 
 static const struct wallet **draft_all(struct workplace *workplace, struct errand **errands,
@@ -220,7 +226,8 @@ static void record(struct workplace *workplace, struct errand **errands, uint32_
     struct db_rows stored;
     struct map by_id = {0};
     desk_open(&desk, workplace->money, workplace->db, &workplace->arena);
-    opening_insert(&desk, draft_all(workplace, errands, count, try), count, &stored);
+    insert(&desk, "SELECT * FROM lastro.insert_wallets" WALLET_PLACES,
+           draft_all(workplace, errands, count, try), count, &stored);
     for (uint32_t row = 0; row < stored.count; row++) {
         struct wallet *wallet = arena_allocate(desk.arena, sizeof *wallet);
         wallet_read(wallet, &stored, row);

@@ -47,6 +47,7 @@ struct ledger_account opening_account(uint32_t ledger, const struct wallet *wall
 void opening_create_accounts(struct workplace *workplace, const struct wallet *const *wallets,
                              struct errand **errands, uint32_t count);
 
-/* Leaves out those whose id, number or ledger account is taken. `stored` may be NULL. */
-void opening_insert(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
-                    struct db_rows *stored);
+/* Gives the id and the serial of each that it stored. A desk's first try bets that no id, number or
+ * ledger account is taken, and fails if one is. A later try leaves those wallets out. */
+void opening_insert_many(struct desk *desk, const struct wallet *const *wallets, uint32_t count,
+                         struct db_rows *stored);

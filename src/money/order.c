@@ -253,4 +253,5 @@ const struct flow order_flow = {.survey = survey,
                                 .study = study,
                                 .decide = decide,
                                 .review = review,
-                                .names_wallets = true, .is_unordered = true};
+                                .names_wallets = true,
+                                .is_unordered = true};

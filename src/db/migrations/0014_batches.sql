@@ -1,4 +1,4 @@
--- Lets large batches run side by side, and writes lastro's own events once.
+-- Batches that overlap, and cost the same for each row whatever their size.
 
 CREATE VIEW lastro.tried_wallets AS SELECT *, false AS is_busy FROM lastro.wallets;
 
@@ -143,5 +143,24 @@ BEGIN
     INSERT INTO lastro.entries
     SELECT unnest(wallets), booked, generate_series(1, cardinality(wallets)), unnest(codes),
            unnest(amounts), unnest(balances), unnest(entry_payments);
+END
+$$;
+
+-- As insert_wallets(), for those that have just been found free: ON CONFLICT would look each up in
+-- four indexes again.
+CREATE FUNCTION lastro.insert_new_wallets(
+    created timestamptz, ids uuid[], ledger_accounts uuid[], accounts uuid[], in_flights bigint[],
+    cut_overs bigint[], digests uuid[], verifieds boolean[], states text[], ispbs text[],
+    branches text[], numbers text[], names text[], tax_ids text[]
+) RETURNS TABLE (new_id uuid, new_serial bigint) LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN QUERY
+    INSERT INTO lastro.wallets (created_at, id, ledger_account, account, in_flight, cut_over, digest,
+                                verified, state, ispb, branch, number, name, tax_id)
+    SELECT created, unnest(ids), unnest(ledger_accounts), unnest(accounts), unnest(in_flights),
+           unnest(cut_overs), unnest(digests), unnest(verifieds), unnest(states), unnest(ispbs),
+           unnest(branches), unnest(numbers), unnest(names), unnest(tax_ids)
+    RETURNING id, serial;
 END
 $$;

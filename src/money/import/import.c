@@ -175,23 +175,39 @@ bool import_check(struct workplace *workplace, struct import *import, struct den
 static void insert_new(struct desk *desk, struct errand **errands, uint32_t count)
 {
     const struct wallet **wallets = arena_allocate(desk->arena, count * sizeof(struct wallet *));
-    uint32_t new_count = 0;
+    struct map by_id = {0};
     for (uint32_t i = 0; i < count; i++) {
         struct import_row *row = row_of(errands[i]);
+        row->wallet.serial = 0;
         if (row->standing == IMPORT_NEW) {
             /* Counting its opening chain now spares the row an update. */
             row->wallet.in_flight = row->balance > 0;
-            wallets[new_count++] = &row->wallet;
+            wallets[by_id.count] = &row->wallet;
+            map_put(&by_id, desk->arena, row->wallet.id, &row->wallet);
         }
     }
-    opening_insert(desk, wallets, new_count, NULL);
+    struct db_rows stored;
+    opening_insert_many(desk, wallets, by_id.count, &stored);
+    for (uint32_t at = 0; at < stored.count; at++) {
+        struct wallet *wallet = map_find(&by_id, db_id(&stored, at, 0));
+        wallet->serial = db_integer(&stored, at, 1);
+        wallet->version = 1;
+    }
+}
+
+/* By this transaction, so nobody else can see it, and the desk need not lock it. */
+static bool was_inserted(const struct import_row *row)
+{
+    return row->wallet.serial != 0;
 }
 
 static void ask(struct desk *desk, struct errand *errand)
 {
     const struct import_row *row = row_of(errand);
-    desk_want(desk, DESK_WALLET_ID, row->wallet.id);
-    desk_want(desk, DESK_PAYMENT_ID, id_of_opening_balance(row->wallet.id));
+    if (!was_inserted(row)) {
+        desk_want(desk, DESK_WALLET_ID, row->wallet.id);
+        desk_want(desk, DESK_PAYMENT_ID, id_of_opening_balance(row->wallet.id));
+    }
 }
 
 static struct payment *plan_balance(struct desk *desk, const struct import_row *row,
@@ -209,7 +225,12 @@ static struct payment *plan_balance(struct desk *desk, const struct import_row *
 
 static void decide(struct desk *desk, struct errand *errand)
 {
-    const struct import_row *row = row_of(errand);
+    struct import_row *row = row_of(errand);
+    if (was_inserted(row)) {
+        row->wallet.in_flight = 0; /* The plan counts its chain again. */
+        errand->payment = row->balance > 0 ? plan_balance(desk, row, &row->wallet) : NULL;
+        return;
+    }
     struct wallet *wallet = desk_wallet(desk, DESK_WALLET_ID, row->wallet.id);
     if (wallet != NULL && opening_is_nameless(wallet)) {
         opening_name(desk, wallet, &row->wallet);
@@ -220,15 +241,7 @@ static void decide(struct desk *desk, struct errand *errand)
         return;
     }
     errand->payment = desk_payment(desk, DESK_PAYMENT_ID, id_of_opening_balance(wallet->id));
-    if (errand->payment != NULL || row->balance == 0) {
-        return;
-    }
-    if (wallet->version == 1 && wallet->in_flight == 1) {
-        /* This transaction has just inserted it, as the plan will leave it. */
-        wallet->in_flight = 0;
-        errand->payment = plan_balance(desk, row, wallet);
-        wallet->is_changed = false;
-    } else if (!row->adopts) {
+    if (errand->payment == NULL && row->balance > 0 && !row->adopts) {
         errand->payment = plan_balance(desk, row, wallet); /* A restore has lost the first plan. */
     }
 }

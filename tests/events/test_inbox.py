@@ -147,7 +147,7 @@ def test_a_commit_whose_answer_is_lost_is_unknown_and_then_a_duplicate(start_rai
     proxy = stack.enter_context(Proxy(database.port))
     _, rail = start_rail(DATABASE_URL=database.through(proxy.port).url)
     with database.connect() as blocker, ThreadPoolExecutor() as pool:
-        blocker.execute("LOCK lastro.outbox IN SHARE MODE")
+        blocker.execute("LOCK lastro.outbox, lastro.events IN SHARE MODE")
         sending = pool.submit(rail.send, echo("a"))
         waiting = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
                      AND wait_event_type = 'Lock' AND query ~ 'append_own_events'"""

@@ -195,9 +195,37 @@ def test_its_own_commits_wake_the_relay_and_notify_nobody(start_serve, database)
         assert next(listener.notifies(timeout=30, stop_after=1)).payload == "end"
 
 
+def test_its_own_events_skip_the_outbox_unless_they_would_wait_or_overtake(start_serve, database):
+    start_serve().stop()
+    own = "SELECT lastro.append_own_events('{lastro.own}', '{key}', ARRAY[%s::text])"
+    database.query(own, 1)
+    with database.connect() as holder:
+        holder.execute(own, [2])
+        database.query(own, 3)
+    database.query(own, 4)
+    assert logged(database, 0, "payload") == ["1", "2"]
+    database.query("SELECT lastro.sequence_events(10)")
+    database.query(own, 5)
+    assert logged(database, 0, "ARRAY[position, payload::int]") == [[n, n] for n in range(1, 6)]
+
+
+def test_its_own_commits_wake_the_other_instances(start_serve, database):
+    server = start_listening(start_serve)
+    start_listening(start_serve)
+    with Rail(server) as rail, database.connect(autocommit=True) as listener:
+        listener.execute("LISTEN lastro_events")
+        ids = (f"own-{n}" for n in range(10**6))
+
+        def is_heard():
+            rail.send(echo(next(ids)))
+            return list(listener.notifies(timeout=0.1, stop_after=1))
+
+        wait_until(is_heard, "a notification")
+
+
 def test_the_poll_finds_what_sent_no_notification(start_serve, database):
     start_serve(EVENTS_POLL_MS=50)
-    database.query("SELECT lastro.append_own_events('{lastro.quiet}', '{key}', '{1}')")
+    database.query("INSERT INTO lastro.outbox (type, key, payload) VALUES ('lastro.quiet', 'k', 1)")
     assert logged(database, 1, "type") == ["lastro.quiet"]
 
 

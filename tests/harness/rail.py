@@ -66,6 +66,8 @@ def break_effects(database, id, sqlstate):
         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
             $$ BEGIN RAISE 'refused by the test' USING ERRCODE = '{sqlstate}'; END $$;
         CREATE TRIGGER refuse BEFORE INSERT ON lastro.outbox FOR EACH ROW
+            WHEN (NEW.key = '{id}') EXECUTE FUNCTION refuse();
+        CREATE TRIGGER refuse BEFORE INSERT ON lastro.events FOR EACH ROW
             WHEN (NEW.key = '{id}') EXECUTE FUNCTION refuse()""")
 
 

@@ -209,9 +209,9 @@ def test_its_own_events_skip_the_outbox_unless_they_would_wait_or_overtake(start
     assert logged(database, 0, "ARRAY[position, payload::int]") == [[n, n] for n in range(1, 6)]
 
 
-def test_its_own_commits_wake_the_other_instances(start_serve, database):
+def test_its_own_commits_wake_an_instance_that_holds_a_lease(start_serve, database):
     server = start_listening(start_serve)
-    start_listening(start_serve)
+    database.query("SELECT lastro.hold_lease('jetstream', gen_random_uuid(), 3600000)")
     with Rail(server) as rail, database.connect(autocommit=True) as listener:
         listener.execute("LISTEN lastro_events")
         ids = (f"own-{n}" for n in range(10**6))

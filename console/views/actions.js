@@ -4,7 +4,7 @@ import { t, word } from "../language.js";
 import { card, code, heading, idLink, isUuid, list, when } from "../parts.js";
 
 const VIEWS = { wallet: "wallets", dead_letter: "letters" };
-const OF_PAYMENTS = /^(payment|suspense|schedule|block|reserve|books)\./;
+const OF_PAYMENTS = /^(payment|suspense|schedule|reserve|books)\./;
 
 function subjectOf({ action, subject }) {
   const view = OF_PAYMENTS.test(action) ? "payments" : VIEWS[action.split(".")[0]];

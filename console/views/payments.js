@@ -92,6 +92,7 @@ export async function suspense() {
     t("Meant for"),
     ({ creditor }) =>
       twoLines([creditor?.branch, creditor?.number].filter(Boolean).join("/"), creditor?.name),
+    "prose",
   ];
   const layout = [age, identity, party, meantFor, why, amount, tools];
   const source = { path: "suspense", key: "payments", empty: t("Nothing is in suspense.") };

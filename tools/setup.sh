@@ -156,6 +156,17 @@ need_example_languages() {
     need_go
 }
 
+# All that the black-box tests run.
+need_test_tools() {
+    need_packages chromium-headless-shell curl fonts-dejavu-core jq openssl procps
+    need_servers
+    need_node_client
+    need_packaging_checks
+    need_example_languages
+    need_newest_client
+    need_python
+}
+
 # Puts grpcurl on PATH.
 need_grpcurl() {
     local release=v1.9.4

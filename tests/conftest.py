@@ -9,10 +9,11 @@ from harness.cluster import NEWEST_RELEASE, NO_SERVER, SERVER, Cluster, server_r
 from harness.grpc_client import GrpcLedger
 from harness.http_client import HttpLedger
 from harness.lastro import Lastro
-from harness.money import serve_settings
+from harness.money import ISPB, serve_settings
 from harness.nats import Nats
 from harness.openapi import check_response
 from harness.postgres import Postgres
+from harness.process import free_port, wait_until
 
 HttpLedger.response_hooks = (check_response,)
 
@@ -106,12 +107,29 @@ def shared_postgres(tmp_path_factory):
         yield postgres
 
 
+@pytest.fixture(scope="session")
+def template(shared_postgres, tmp_path_factory):
+    """A database with the schema and no ledger, left by a server that migrated and found none."""
+    template = shared_postgres.create_database()
+    nowhere = {"TB_ADDRESSES": free_port(), "CONNECT_TIMEOUT_MS": 100}
+    directory = tmp_path_factory.mktemp("template")
+    server = Lastro(directory, "serve", LASTRO_ISPB=ISPB, DATABASE_URL=template.url, **nowhere)
+    server.refusal()
+    assert server.logged("migrating"), server.log
+    users = "SELECT FROM pg_stat_activity WHERE datname = %s"
+    wait_until(lambda: not shared_postgres.admin.query(users, template.name), "it to be unused")
+    return template
+
+
 @pytest.fixture
-def database(shared_postgres):
-    """An empty database on the shared server. `lastro serve` gives it its schema."""
-    database = shared_postgres.create_database()
+def database(shared_postgres, template):
+    """A new database on the shared server. Copying the schema costs far less than migrating."""
+    database = shared_postgres.create_database(f"TEMPLATE {template.name} STRATEGY FILE_COPY")
+    database.query("""
+        UPDATE lastro.books SET identity = DEFAULT;
+        UPDATE lastro.signing_secret SET secret = sha256(uuid_send(gen_random_uuid()))""")
     yield database
-    shared_postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+    shared_postgres.drop(database)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def swap_for_backup(postgres, database, backup):
     """As a failover to a copy that is behind would: same address, and no connection survives."""
     copy = postgres.create_database()
     restore(copy, backup)
-    postgres.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+    postgres.drop(database)
     postgres.admin.query(f"ALTER DATABASE {copy.name} RENAME TO {database.name}")
 
 

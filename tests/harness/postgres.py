@@ -143,6 +143,9 @@ class Postgres(Process):
         self.admin.query(f"CREATE DATABASE {name} {options}")
         return Database(self.port, name)
 
+    def drop(self, database):
+        self.admin.query(f"DROP DATABASE {database.name} WITH (FORCE)")
+
 
 class PgBouncer(Process):
     """A pooler in transaction mode in front of a server. Use it in a `with`."""

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.keys import KEY, look_up, pay_by, resolve
-from harness.money import NOON, accepted, new_end_to_end_id, pix_credit, refusal
+from harness.money import accepted, new_end_to_end_id, pix_credit, refusal
 from harness.process import wait_until
 from harness.proxy import Proxy
 from harness.rules import (

@@ -1,5 +1,7 @@
 #include "money/reconcile/recheck.h"
 
+#include <sql.h>
+
 #include "money/reconcile/chart_accounts.h"
 #include "money/reconcile/matching.h"
 #include "money/reconcile/transfers.h"
@@ -77,10 +79,8 @@ enum step_result recheck_findings(struct check *check, int64_t *after, bool only
 {
     uint32_t limit = check->page < PAGE_MAX ? check->page : PAGE_MAX;
     struct db_rows rows;
-    if (!CHECK_READ(check, &rows,
-                    "SELECT * FROM lastro.shown_findings WHERE state = 'open' AND number > $1 "
-                    "AND (NOT $2 OR kind LIKE '%settle%') ORDER BY number LIMIT $3",
-                    DB_INTEGER(*after), DB_BOOLEAN(only_of_rail), DB_INTEGER(limit))) {
+    if (!CHECK_READ(check, &rows, sql_money_reconcile_open_findings, DB_INTEGER(*after),
+                    DB_BOOLEAN(only_of_rail), DB_INTEGER(limit))) {
         return STEP_FAILED;
     }
     struct finding *findings = arena_allocate(&check->arena, rows.count * sizeof *findings);
@@ -94,9 +94,10 @@ enum step_result recheck_findings(struct check *check, int64_t *after, bool only
         const struct finding *finding = &findings[row];
         bool was_sought =
             finding_is_of_transfer(finding->kind) || finding_is_of_rail(finding->kind);
+        bool was_released = db_boolean(&rows, row, db_column_count(&rows) - 1);
         if (finding->adjustment_state == PAYMENT_SETTLED) {
             check_close_stored(check, finding);
-        } else if (was_sought && !is_among(finding, &again)) {
+        } else if (was_released || (was_sought && !is_among(finding, &again))) {
             check_close_stored(check, finding);
             find_successor(check, finding, &again);
         }

@@ -207,8 +207,8 @@ def test_a_chart_accounts_finding_that_traffic_keeps_open_takes_no_adjustment(st
         books.database.query("DELETE FROM lastro.payments")
         sql = """INSERT INTO lastro.payments (id, amount, fee, version, attempts, created_at,
                      changed_at, due_at, inbound, kind, state, next_state, details, legs)
-                 VALUES (gen_random_uuid(), 1, 0, 1, 0, now(), now(), '2100-01-01', false, 'funding',
-                     'pending', 'settled', '{}', ARRAY[5060, -5, -6, %s])"""
+                 VALUES (gen_random_uuid(), 1, 0, 1, 0, now(), now(), '2100-01-01', false,
+                     'funding', 'pending', 'settled', '{}', ARRAY[5060, -5, -6, %s])"""
         books.database.query(sql, units(amount))
 
     # Tracing it all again finds the transfer, which explains the difference.

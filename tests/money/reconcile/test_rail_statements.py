@@ -109,6 +109,19 @@ def test_a_missed_credit_that_arrives_with_another_amount_is_still_a_finding(boo
     assert bank.balance(wallet)[0] == "20.00"
 
 
+def test_a_settled_payment_that_is_rejected_after_its_finding_is_withheld_too(books, send):
+    bank = books.bank
+    wallet = bank.open_wallet()
+    funds = credit(bank, wallet, "10.00")
+    held = bank.pay(wallet, "4.00")
+    bank.move_clock(NEXT_NOON)
+    summary(send([line_in(funds), line_out(held)]), 3)
+    bank.judge(held, "rejected")
+    [finding] = books.reconcile()
+    assert (finding["withheld"], bank.balance(wallet)) == ("4.00", ("6.00", "0.00"))
+    assert books.reconcile() == [finding]
+
+
 def test_what_was_spent_of_such_a_credit_is_written_off_only_when_asked(books, send):
     bank = books.bank
     wallet = bank.open_wallet()

@@ -60,8 +60,8 @@ struct loader {
 static const struct row *find_row(const char *name)
 {
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (spelling_distance(name, row->field) == 0 ||
-            (row->variable != NULL && spelling_distance(name, row->variable) == 0)) {
+        if (spelling_is_same(name, row->field) ||
+            (row->variable != NULL && spelling_is_same(name, row->variable))) {
             return row;
         }
     }

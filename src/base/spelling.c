@@ -1,7 +1,6 @@
 #include "base/spelling.h"
 
 #include <ctype.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
@@ -41,20 +40,33 @@ size_t spelling_distance(const char *typed, const char *known)
     return (size_t)edits[rows][columns];
 }
 
-static bool abbreviates(const char *typed, const char *known)
+static size_t count_shared(const char *typed, const char *known)
 {
     size_t length = 0;
     while (typed[length] != '\0' && same(typed[length], known[length])) {
         length++;
     }
-    return typed[length] == '\0' && length >= ABBREVIATION_MIN;
+    return length;
+}
+
+bool spelling_is_same(const char *typed, const char *known)
+{
+    size_t shared = count_shared(typed, known);
+    return typed[shared] == '\0' && known[shared] == '\0';
 }
 
 void spelling_offer(struct spelling *spelling, const char *known)
 {
+    size_t length = strlen(spelling->typed);
+    size_t slips_max = length / LETTERS_PER_SLIP;
+    bool abbreviates = length >= ABBREVIATION_MIN && count_shared(spelling->typed, known) == length;
+    /* Every variable of the environment is offered every setting, and most differ in length. */
+    if (!abbreviates &&
+        (strlen(known) > length + slips_max || strlen(known) + slips_max < length)) {
+        return;
+    }
     size_t distance = spelling_distance(spelling->typed, known);
-    bool likely = distance <= strlen(spelling->typed) / LETTERS_PER_SLIP ||
-                  abbreviates(spelling->typed, known);
+    bool likely = abbreviates || distance <= slips_max;
     if (likely && (spelling->meant == NULL || distance < spelling->distance)) {
         spelling->meant = known;
         spelling->distance = distance;

@@ -3,9 +3,12 @@
  * Letter case, and dashes against underscores, do not tell names apart. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { SPELLING_LENGTH_MAX = 63 };
+
+bool spelling_is_same(const char *typed, const char *known);
 
 /* Letters added, dropped, changed or swapped with a neighbour to make one name of the other.
  * SIZE_MAX if either is longer than SPELLING_LENGTH_MAX. */

@@ -21,7 +21,7 @@ static bool check_statement(const char *path)
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     ASSERT(date_parse("2027-03-01", &day));
-    bool is_written = book_write_statement(path, day, out, &(struct error){""});
+    bool is_written = book_write_statement(path, day, out, &(struct error){0});
     fclose(out);
     ASSERT(is_written == (size > 0) && strpbrk(text, "\"\r=@+") == NULL);
     for (size_t i = 0, commas = 0; i < size; i++) {

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(lastro VERSION 0.1.0 LANGUAGES C)
+project(lastro VERSION 0.2.0 LANGUAGES C)
 
 set(LASTRO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(LASTRO_LTO "Optimize across modules when linking" ON)

@@ -71,12 +71,6 @@ struct db_value db_value_of_id(u128 id, uint8_t bytes[static UUID_BYTES])
     return DB_UUID(id != 0 ? memcpy(bytes, &encoded, sizeof encoded) : NULL);
 }
 
-void db_array_clear(struct db_array *array)
-{
-    array->bytes.size = 0;
-    array->count = 0;
-}
-
 void db_array_release(struct db_array *array)
 {
     buffer_release(&array->bytes);

@@ -41,8 +41,6 @@ void db_array_add_boolean(struct db_array *array, bool value);
 void db_array_add_time(struct db_array *array, uint64_t wall_ns);
 void db_array_add_id(struct db_array *array, u128 id);
 
-/* Empties the array and keeps its memory. */
-void db_array_clear(struct db_array *array);
 void db_array_release(struct db_array *array);
 
 /* For a struct that holds nothing but arrays. */

@@ -255,6 +255,11 @@ bool broker_subject_is_valid(const char *subject)
            subject[0] != '.' && subject[length - 1] != '.' && strstr(subject, "..") == NULL;
 }
 
+bool broker_name_is_valid(const char *name)
+{
+    return name != NULL && broker_subject_is_valid(name) && strpbrk(name, "./\\") == NULL;
+}
+
 void broker_finish(void)
 {
     nats_CloseAndWait(TIMEOUT_MS);

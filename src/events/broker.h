@@ -27,6 +27,9 @@ bool broker_ensure_stream(natsConnection *connection, const struct settings *set
 /* Whether it is dot-separated tokens with no wildcards or spaces, within 256 bytes. */
 bool broker_subject_is_valid(const char *subject);
 
+/* Whether it can name a stream or a consumer. False for NULL. */
+bool broker_name_is_valid(const char *name);
+
 /* Sets `error` to `what` and libnats's reason for this thread's latest failure. Always false. */
 bool broker_fail(natsStatus status, const char *what, struct error *error);
 

@@ -225,11 +225,6 @@ static void finish(struct db *db, void *puller)
     disconnect(puller);
 }
 
-static bool is_name(const char *name)
-{
-    return name != NULL && broker_subject_is_valid(name) && strpbrk(name, "./\\") == NULL;
-}
-
 /* A subject, in which a whole token may be * and the last may be >. */
 static bool is_filter(const char *filter)
 {
@@ -248,7 +243,8 @@ static bool is_filter(const char *filter)
 struct consumer *consumer_start(struct inbox *inbox, const struct settings *settings,
                                 struct error *error)
 {
-    if (!is_name(settings->nats_inbox_stream) || !is_name(settings->nats_inbox_consumer)) {
+    if (!broker_name_is_valid(settings->nats_inbox_stream) ||
+        !broker_name_is_valid(settings->nats_inbox_consumer)) {
         error_set_usage(error,
                         "NATS_INBOX_STREAM and NATS_INBOX_CONSUMER must be names with no dot, "
                         "slash, space or wildcard");

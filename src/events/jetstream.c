@@ -236,8 +236,7 @@ static bool register_cursor(struct jetstream *sink, const char *database_url, st
 static bool read_settings(struct jetstream *sink, const struct settings *settings,
                           struct error *error)
 {
-    const char *stream = settings->nats_events_stream;
-    if (stream == NULL || !broker_subject_is_valid(stream) || strpbrk(stream, "./\\") != NULL) {
+    if (!broker_name_is_valid(settings->nats_events_stream)) {
         return error_set_usage(error,
                                "NATS_EVENTS_STREAM must be a name such as LASTRO_EVENTS, with no "
                                "spaces, dots, slashes or wildcards");

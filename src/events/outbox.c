@@ -3,7 +3,7 @@
 #include "base/assert.h"
 #include "events/relay.h"
 
-bool outbox_key_is_valid(const char *key)
+static bool key_is_valid(const char *key)
 {
     size_t size = 0;
     while ((unsigned char)key[size] >= ' ' && key[size] != 0x7f) {
@@ -16,7 +16,7 @@ bool outbox_key_is_valid(const char *key)
 void outbox_add(struct outbox_batch *batch, const char *type, const char *key, const void *payload,
                 size_t payload_size)
 {
-    ASSERT(strlen(type) <= EVENT_TYPE_BYTES_MAX && outbox_key_is_valid(key) &&
+    ASSERT(strlen(type) <= EVENT_TYPE_BYTES_MAX && key_is_valid(key) &&
            payload_size <= EVENT_PAYLOAD_BYTES_MAX);
     db_array_add_text(&batch->types, type);
     db_array_add_text(&batch->keys, key);

@@ -13,12 +13,9 @@ struct outbox_batch {
     struct db_array types, keys, payloads;
 };
 
-/* Whether outside text may serve as a key: 1 to 256 bytes, with no control characters and no space
- * at either end. It must be UTF-8 besides. */
-bool outbox_key_is_valid(const char *key);
-
-/* Copies an event. `type` starts with a row of lastro.reserved_event_prefixes, the key is valid,
- * and the payload is JSON within the limit, which sinks send byte for byte. */
+/* Copies an event. `type` starts with a row of lastro.reserved_event_prefixes, the key is as
+ * lastro.append_event() requires, and the payload is JSON within the limit, which sinks send byte
+ * for byte. */
 void outbox_add(struct outbox_batch *batch, const char *type, const char *key, const void *payload,
                 size_t payload_size);
 

@@ -30,7 +30,7 @@ struct event_relay {
     struct upkeep upkeep;
     _Atomic int64_t head;
     atomic_bool listening;
-    atomic_bool has_appended; /* Since the sequencer last looked. */
+    atomic_bool has_appended; /* Perhaps, since the other instances were last told. */
     struct metric *batches, *listening_gauge;
 
     /* The listener's. */
@@ -45,6 +45,7 @@ static uint32_t sequence(struct db *db, void *context)
     struct db_rows rows;
     bool has_appended = atomic_exchange(&relay->has_appended, false);
     if (!DB_WRITE(db, &rows, "SELECT * FROM lastro.sequence_events($1)", DB_INTEGER(BATCH_MAX))) {
+        relay->has_appended = true;
         return RETRY_MS;
     }
     int64_t head = db_integer(&rows, 0, 0);

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from psycopg import errors
 
-from harness.postgres import PROGRAMS, append
+from harness.postgres import PROGRAMS, append, append_many
 from harness.process import wait_until
 from harness.rail import Rail, echo
 
@@ -183,6 +183,17 @@ def test_a_copy_that_left_the_sequence_behind_loses_nothing(start_serve, databas
     ids.append(database.append())
     server.start()
     assert logged(database, 6) == ids
+
+
+def test_a_restarted_sequence_that_passes_the_old_one_at_once_loses_nothing(start_serve, database):
+    start_serve().stop()
+    append_many(database, 5, "'key'")
+    database.query("SELECT lastro.sequence_events(100)")
+    database.query("ALTER SEQUENCE lastro.outbox_numbers RESTART")
+    database.query("SELECT lastro.sequence_events(100)")
+    append_many(database, 10, "'key'", start=6)
+    database.query("SELECT lastro.sequence_events(100)")
+    assert logged(database, 0, "payload::int") == list(range(1, 16))
 
 
 def test_its_own_commits_wake_the_relay_and_notify_nobody(start_serve, database):

@@ -56,6 +56,69 @@ BEGIN
 END
 $$;
 
+-- It saves a fresh start at once, since one batch can now take the new sequence past the old.
+CREATE OR REPLACE FUNCTION lastro.sequence_events(most bigint, OUT head bigint, OUT moved bigint, OUT more boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan SET work_mem = '32MB' AS $$
+DECLARE
+    step lastro.sequencer_steps;
+    highest_seen bigint;
+    oldest_running xid8;
+    taken int8multirange;
+    bytes bigint;
+    run int8range;
+BEGIN
+    PERFORM pg_advisory_xact_lock(1819505778, 2);
+    SELECT * INTO step FROM lastro.sequencer_steps AS steps ORDER BY steps.head DESC LIMIT 1;
+    head := step.head;
+    SELECT max(lower(span)) - 1 INTO highest_seen FROM unnest(step.unseen) AS span;
+    IF highest_seen > (SELECT last_value FROM lastro.outbox_numbers) THEN
+        -- The tables were copied without their sequence, as logical replication does.
+        step := ROW(head, '{[1,9223372036854775807)}'::int8multirange, NULL, NULL);
+        highest_seen := 0;
+        UPDATE lastro.sequencer_steps AS steps
+        SET unseen = step.unseen, settling_transaction = NULL, settling_number = NULL
+        WHERE steps.head = step.head;
+    END IF;
+    oldest_running := pg_snapshot_xmin(pg_current_snapshot());
+
+    LOOP
+        -- One snapshot for all ranges: whoever sees an event sees the earlier ones of its key.
+        SELECT count(*), sum(size), range_agg(int8range(number, number + 1)) INTO moved, bytes, taken
+        FROM lastro.outbox_front(step.unseen, most);
+        EXIT WHEN moved <= 1 OR bytes <= 4194304;
+        most := least(moved / 2, moved * 4194304 / bytes + 1);
+    END LOOP;
+    more := moved = most;
+    IF moved = 0 THEN
+        RETURN;
+    END IF;
+
+    FOR run IN SELECT unnest(taken) LOOP
+        WITH gone AS (
+            DELETE FROM lastro.outbox WHERE number >= lower(run) AND number < upper(run) RETURNING *
+        )
+        INSERT INTO lastro.events
+        SELECT number + (head + 1 - lower(run)), created_at, id, type, key, payload FROM gone;
+        head := head + upper(run) - lower(run);
+    END LOOP;
+    step.unseen := step.unseen - taken;
+
+    -- Forgets the numbers of transactions that rolled back.
+    IF oldest_running > step.settling_transaction AND upper(taken) > step.settling_number THEN
+        step.unseen := step.unseen - int8multirange(int8range(0, step.settling_number, '[]'));
+        step.settling_transaction := NULL;
+    END IF;
+    -- One from the future belongs to the cluster that this database was dumped from.
+    IF step.settling_transaction IS NULL OR step.settling_transaction > pg_current_xact_id() THEN
+        step.settling_transaction := pg_current_xact_id();
+        step.settling_number := highest_seen;
+    END IF;
+    INSERT INTO lastro.sequencer_steps
+    VALUES (head, step.unseen, step.settling_transaction, step.settling_number);
+END
+$$;
+
 -- In the next four, a row's array is the slice of `numbers` from its `first` to its `last`.
 -- PL/pgSQL keeps an array in a form that is copied whole for each slice. (SELECT numbers[:]) is not.
 

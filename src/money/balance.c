@@ -5,8 +5,6 @@
 #include "money/listing.h"
 #include "money/rules/terms.h"
 
-__extension__ typedef __int128 i128;
-
 bool balance_find_wallet(struct db *db, u128 id, struct wallet *wallet, struct denial *denial)
 {
     struct db_rows rows;

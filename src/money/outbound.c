@@ -44,8 +44,8 @@ const char *outbound_find_sender(struct desk *desk, const char *ispb, struct den
     return sender;
 }
 
-bool outbound_check_route(struct desk *desk, enum payment_kind kind, const struct party *creditor,
-                          struct denial *denial)
+static bool check_route(struct desk *desk, enum payment_kind kind, const struct party *creditor,
+                        struct denial *denial)
 {
     return routing_reaches(desk, kind, creditor->ispb) ||
            deny(denial, 422, "creditor_ispb_unknown", "%s is not on the list of %s participants",
@@ -145,7 +145,7 @@ static bool plan_for_rail(struct desk *desk, struct posting *posting, const stru
         return outbound_deny_unverified(denial);
     }
     if (!name_sender(desk, payment->wallet->ispb, details, denial) ||
-        !outbound_check_route(desk, payment->kind, creditor, denial)) {
+        !check_route(desk, payment->kind, creditor, denial)) {
         return false;
     }
     json_object_set_new(details, "creditor", party_describe(creditor));

@@ -42,7 +42,3 @@ bool outbound_deny_unverified(struct denial *denial);
 
 /* The direct participant that sends for this one of ours, or NULL if it is denied. */
 const char *outbound_find_sender(struct desk *desk, const char *ispb, struct denial *denial);
-
-/* That the rail of a Pix or a TED reaches the creditor's institution. */
-bool outbound_check_route(struct desk *desk, enum payment_kind kind, const struct party *creditor,
-                          struct denial *denial);

@@ -48,6 +48,14 @@ unsigned exchange_scopes(struct exchange *exchange)
     return request_of(exchange)->head.scopes;
 }
 
+/* A route that needs no token may still write, as those of the public listener do. */
+static bool only_reads(const struct route *route)
+{
+    return route->scope == SCOPE_READ ||
+           (route->scope == SCOPE_NONE &&
+            (route->kind == ROUTE_GRPC || strcmp(route->method, "GET") == 0));
+}
+
 void exchange_respond(struct exchange *exchange, int http_status, const char *content_type)
 {
     struct request *request = request_of(exchange);
@@ -55,7 +63,7 @@ void exchange_respond(struct exchange *exchange, int http_status, const char *co
     ASSERT(request->phase == REQUEST_HANDLING);
 
     /* A read can be asked again. The answer to anything else is kept, whatever it costs. */
-    if (output.size > SMALL_REPLY_BYTES && exchange->route->scope <= SCOPE_READ &&
+    if (output.size > SMALL_REPLY_BYTES && only_reads(exchange->route) &&
         !budget_has_room(&peer->budget, output.size, peer_now_ms(peer))) {
         request->phase = REQUEST_ANSWERED;
         request_refuse(request, REFUSAL_OVERLOADED, "too many replies are waiting to be read");

@@ -67,6 +67,17 @@ def test_a_spreadsheet_gives_wallets_that_can_receive_and_pay_at_once(bank, tmp_
     assert bank.database.query(actions, f"Batch {first}") == [("wallets.import", "2 wallets")]
 
 
+def test_a_column_headed_blocked_blocks(bank, tmp_path):
+    numbers, file = [number(), number()], tmp_path / "contas.csv"
+    lines = "Ag;Conta;Nome;CPF;Saldo;Bloqueada\n12;{};A;{cpf};0,00;Sim\n12;{};B;{cpf};0,00;{}\n"
+    file.write_text(lines.format(*numbers, "talvez", cpf=CPF))
+    run = command(bank.server, "wallets", "import", file)
+    assert (run.returncode, run.stdout) == (1, "line 3: blocked must be yes or no\n")
+    file.write_text(lines.format(*numbers, "Não", cpf=CPF))
+    assert report(bank.server, "wallets", "import", file)["added"] == 2
+    assert [find(bank, each)["state"] for each in numbers] == ["blocked", "active"]
+
+
 def test_a_refusal_is_listed_though_its_cause_was_cut_inside_a_character(bank):
     rows = [row(balance="1.00", **{"a" + "ç" * 30: 1})]
     [refused] = try_import(bank, rows).json()["refusals"]

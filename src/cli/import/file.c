@@ -13,7 +13,19 @@
 
 enum { FILE_GIB_MAX = 1 };
 
-enum { BRANCH, NUMBER, DIGIT, NAME, TAX_ID, BALANCE, LEDGER_ACCOUNT, ISPB, VERIFIED, STATE };
+enum {
+    BRANCH,
+    NUMBER,
+    DIGIT,
+    NAME,
+    TAX_ID,
+    BALANCE,
+    LEDGER_ACCOUNT,
+    ISPB,
+    VERIFIED,
+    STATE,
+    BLOCKED
+};
 
 static const struct sheet_column columns[] = {
     [BRANCH] = {"branch|agência|ag", true},
@@ -27,6 +39,7 @@ static const struct sheet_column columns[] = {
     [ISPB] = {"ispb", false},
     [VERIFIED] = {"verified|verificada|verificado", false},
     [STATE] = {"state|situação|status", false},
+    [BLOCKED] = {"blocked|bloqueada|bloqueado", false},
 };
 
 struct reading {
@@ -65,11 +78,12 @@ static bool is_one_of(const char *cell, const char *words)
     return false;
 }
 
-static const char *read_verified(const char *cell, bool *verified)
+static const char *read_yes_or_no(const char *cell, bool without_column, bool *yes)
 {
-    *verified = cell == NULL || is_one_of(cell, "yes|true|sim|s|verdadeiro|1");
-    return *verified || is_one_of(cell, "no|false|não|nÃo|nao|n|falso|0") ? NULL
-                                                                          : "must be yes or no";
+    *yes = cell == NULL ? without_column : is_one_of(cell, "yes|true|sim|s|verdadeiro|1");
+    return cell == NULL || *yes || is_one_of(cell, "no|false|não|nÃo|nao|n|falso|0")
+               ? NULL
+               : "must be yes or no";
 }
 
 static const char *read_state(const char *cell, bool *blocked)
@@ -113,6 +127,7 @@ static const char *read_balance(const char *const *cells, int64_t *balance)
 static bool read_cells(const struct reading *reading, struct wallet_line *wallet)
 {
     const char *const *cells = reading->row->cells;
+    bool is_marked_blocked = false;
     const char *complaints[COUNT_OF(columns)] = {
         [BRANCH] = sheet_read_branch(cells[BRANCH], wallet->branch),
         [NUMBER] = read_number(cells, wallet->number),
@@ -121,9 +136,11 @@ static bool read_cells(const struct reading *reading, struct wallet_line *wallet
         [BALANCE] = read_balance(cells, &wallet->balance),
         [LEDGER_ACCOUNT] = read_ledger_account(cells[LEDGER_ACCOUNT], &wallet->ledger_account),
         [ISPB] = is_given(cells[ISPB]) ? sheet_read_ispb(cells[ISPB], wallet->ispb) : NULL,
-        [VERIFIED] = read_verified(cells[VERIFIED], &wallet->verified),
+        [VERIFIED] = read_yes_or_no(cells[VERIFIED], true, &wallet->verified),
         [STATE] = read_state(cells[STATE], &wallet->blocked),
+        [BLOCKED] = read_yes_or_no(cells[BLOCKED], false, &is_marked_blocked),
     };
+    wallet->blocked |= is_marked_blocked;
     if (strlen(cells[NAME]) > (size_t)NAME_CHARACTERS_MAX * 4) {
         complaints[NAME] = "is too long";
     }

@@ -3,8 +3,6 @@
 #include "brazil/amount.h"
 #include "money/ids.h"
 
-__extension__ typedef __int128 i128;
-
 enum { PAGE_TRANSFERS = 4096, CANDIDATES_PER_PAGE = 100 };
 
 /* An account to adopt, which is wound back to the cut-over. */

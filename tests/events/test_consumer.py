@@ -1,8 +1,10 @@
 """From JetStream to the inbox."""
 
 import signal
+from contextlib import suppress
 
 import pytest
+from nats.js.errors import ServerError
 
 from harness.lastro import Lastro
 from harness.process import free_port, wait_until
@@ -188,11 +190,16 @@ def test_a_consumer_that_could_lose_messages_is_not_used(start_serve, nats, data
     assert "no limit on deliveries" in line["cause"]
     assert echoed(database) == []
 
-    nats.jetstream("delete_consumer", STREAM, CONSUMER)
+    def delete_consumer():
+        # NATS reports an error if anything writes to the consumer's folder while it removes it.
+        with server.paused(), suppress(ServerError):
+            nats.jetstream("delete_consumer", STREAM, CONSUMER)
+
+    delete_consumer()
     wait_until(lambda: echoed(database) == ["a"], "a consumer of lastro's own")
     assert nats.jetstream("consumer_info", STREAM, CONSUMER).config.max_deliver == -1
 
     # Deleted under a running inbox, it is made again and reads the stream from its start.
-    nats.jetstream("delete_consumer", STREAM, CONSUMER)
+    delete_consumer()
     publish(nats, [echo("b")])
     wait_until(lambda: echoed(database) == ["a", "b"], "the consumer to be made again")

@@ -74,9 +74,13 @@ class Nats(Process):
 
         async def read(client):
             jetstream = client.jetstream(timeout=30)
-            # Nothing is acknowledged, and a slow read must not be sent the first ones again.
+            # Nothing is acknowledged, and a slow read must neither be sent the first ones again
+            # nor lose its consumer.
             config = api.ConsumerConfig(
-                ack_policy=api.AckPolicy.EXPLICIT, max_ack_pending=-1, ack_wait=3600
+                ack_policy=api.AckPolicy.EXPLICIT,
+                max_ack_pending=-1,
+                ack_wait=3600,
+                inactive_threshold=3600,
             )
             consumer = await jetstream.add_consumer(stream, config)
             subscription = await jetstream.pull_subscribe_bind(consumer.name, stream)
@@ -85,7 +89,6 @@ class Nats(Process):
                 messages += await subscription.fetch(min(count - len(messages), 2000), timeout=30)
             assert len({message.metadata.sequence.stream for message in messages}) == count
             await subscription.unsubscribe()
-            await jetstream.delete_consumer(stream, consumer.name)
             return messages
 
         return self.run(read) if count else []

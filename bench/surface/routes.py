@@ -297,7 +297,9 @@ CASES: dict[str, Callable[[Stage], Call]] = {
     "POST /v1/wallets/{id}/block": lambda s: Call(s.bank.open_wallet()["id"], WHY),
     "POST /v1/wallets/{id}/unblock": lambda s: Call(blocked_wallet(s), WHY),
     "POST /v1/wallets/{id}/close": lambda s: Call(s.bank.open_wallet()["id"], WHY),
-    "PUT /v1/wallets/{id}/verification": of_busy({"verified": True, **WHY}),
+    "PUT /v1/wallets/{id}/verification": lambda s: Call(
+        s.bank.open_wallet()["id"], {"verified": False, **WHY}
+    ),
     "GET /v1/wallets/{id}/pix-key": of_busy(),
     "PUT /v1/wallets/{id}/pix-key": of_busy({"pix_key": KEY, **WHY}),
     "GET /v1/wallets/{id}/limits": of_busy(),

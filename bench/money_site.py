@@ -15,6 +15,7 @@ from harness.lastro import BINARY, Lastro
 from harness.money import ISPB, NOON, Bank
 from harness.nats import Nats
 from harness.postgres import Database, Postgres
+from harness.process import wait_until
 from harness.rail import wait_for_consumer
 
 Report = dict[str, float]
@@ -22,6 +23,13 @@ Report = dict[str, float]
 
 def durable_postgres(directory: Path) -> Postgres:
     return Postgres(directory, durable=True, shared_buffers="1GB", max_wal_size="8GB")
+
+
+def wait_for_checkpoint(database: Database) -> None:
+    """Until the books have summed every posting, as they do once the hour has turned."""
+    is_summed = """SELECT (SELECT max(booked_at) FROM lastro.postings)
+                          < (SELECT max(until) FROM lastro.checkpoints)"""
+    wait_until(lambda: database.value(is_summed), "the hour's checkpoint", 600)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.figures import Figure, advantage, alternate, parse_options, print_figures, progress
-from bench.money_site import MoneySite, durable_postgres, money_site
+from bench.money_site import MoneySite, durable_postgres, money_site, wait_for_checkpoint
 from bench.servers import fresh_directory, require_tigerbeetle
 from harness.postgres import PROGRAMS
 
@@ -19,6 +19,7 @@ BURSTS = 5
 CREDITS_IN_FLIGHT = 4096
 PAYMENTS_IN_FLIGHT = 2048
 CLIENTS = (4, 8, 16, 32, 64)
+NEXT_HOUR = "2027-03-01T16:00:00Z"
 PLAIN_LEDGER = Path(__file__).with_name("plain_ledger")
 
 KEYS = [
@@ -80,6 +81,9 @@ def run_lastro(wanted: set[str]) -> dict[str, float]:
         if "history_kept" in wanted:
             stored = site.database.value("SELECT count(*) FROM lastro.payments")
             pix_in(site, "filling", GROWTH * (WALLETS + CREDITS) - stored)
+            # The first run had no backlog of postings to sum either.
+            site.bank.move_clock(NEXT_HOUR)
+            wait_for_checkpoint(site.database)
             found["history"] = pix_in(site, "10x history")
         site.bank.audit()
     return found

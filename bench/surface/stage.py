@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from bench.money_site import MoneySite, money_site
+from bench.money_site import MoneySite, money_site, wait_for_checkpoint
 from bench.servers import fresh_directory
 from harness.books import HEADER, line_in
 from harness.directory import join
@@ -59,9 +59,7 @@ class Stage:
         self.bank.move_clock(f"{WEDNESDAY}T16:00:00Z")
         self.statement = self._write_statement()
         self.wait_for_sinks()
-        unsummed = """SELECT count(*) FROM lastro.postings
-                      WHERE booked_at >= (SELECT max(until) FROM lastro.checkpoints)"""
-        wait_until(lambda: not self.database.value(unsummed), "the hour's checkpoint", PATIENCE_S)
+        wait_for_checkpoint(self.database)
         self.database.query("VACUUM ANALYZE")
 
     def post(self, path: str, /, **body: object) -> dict:

@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from contextlib import ExitStack, suppress
+from select import select
 
 import pytest
 
@@ -171,9 +172,19 @@ def test_hoarders_give_way_when_memory_is_short(start_lastro, stack):
     hoarders = [stack.enter_context(Http1(server.http_address)) for _ in range(16)]
     for wire in hoarders:
         wire.send(http1_request(TOKEN, bytes(8 * MIB))[:-1])
+    refusals = set()
+
+    def has_refused(refusal):
+        for wire in [wire for wire in hoarders if select([wire.socket], [], [], 0)[0]]:
+            hoarders.remove(wire)
+            refusals.add(wire.reply().refusal)
+        return refusal in refusals
+
+    # Before the large request, which could otherwise be the one that finds memory short.
+    wait_until(lambda: has_refused((503, "overloaded")), "a hoarder to be refused")
     assert is_served(server)
     wait_until(lambda: is_served(server, BODY.ljust(8 * MIB)), "room for a large request")
-    refusals = {wire.reply().refusal for wire in hoarders}
+    wait_until(lambda: has_refused((408, "request_timeout")), "a hoarder to be timed out")
     assert refusals == {(408, "request_timeout"), (503, "overloaded")}
 
 

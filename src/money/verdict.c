@@ -66,12 +66,17 @@ static bool describes(const struct verdict *verdict, const struct payment *payme
             strcmp(end_to_end_id, payment->rail_id) == 0);
 }
 
+/* From the first verdict that has one, which after a restore or an operator's settling is a repeat.
+ */
 static void note_control_number(struct desk *desk, const struct verdict *verdict,
                                 struct payment *payment)
 {
     json_t *number = text_of(verdict, "control_number");
-    if (payment->kind == PAYMENT_TED && payment->rail_id == NULL && number != NULL) {
+    if (payment->kind == PAYMENT_TED && payment->rail_id == NULL && number != NULL &&
+        verdict->leads_to == PAYMENT_SETTLED &&
+        strstr(payment->details, "\"control_number\":") == NULL) {
         desk_add_details(desk, payment, json_pack("{s:O}", "control_number", number));
+        desk_keep(desk, payment);
     }
 }
 
@@ -134,6 +139,7 @@ static void decide(struct desk *desk, struct errand *errand)
     } else if (!describes(verdict, payment)) {
         contradict(desk, errand, payment, "the verdict has another amount or EndToEndId");
     } else if (fate == verdict->leads_to) {
+        note_control_number(desk, verdict, payment);
         errand->payment = payment;
         errand->is_repeat = true;
     } else if (verdict->leads_to == PAYMENT_FAILED && return_has_come(desk, payment)) {

@@ -376,3 +376,30 @@ def test_instances_restart_one_at_a_time_and_the_backup_is_a_way_back(
     server = start_serve(DATABASE_URL=older.url, MONEY_DEADLINE_MS=30_000)
     assert len(reconcile_restore(server)["chains"]) == 2
     assert stack.enter_context(Bank(server, older)).balance(wallet) == ("8.00", "2.00")
+
+
+def test_an_adopted_ted_gets_its_return_and_learns_its_control_number_once(
+    start_bank, database, tmp_path
+):
+    bank = start_bank()
+    wallet = bank.open_wallet("10.00")
+    backup = back_up(database, tmp_path / "backup")
+    sent = bank.pay(wallet, "4.00", "ted")
+    number, other = "STR20270301000000001", "STR20270301000000002"
+    bank.judge(sent, "settled", control_number=number)
+
+    bank = lose_commits(bank, start_bank, backup)
+    reconcile_restore(bank.server)
+    assert bank.get("/v1/payments", id=number)["payments"] == []
+    back = {"event": "ted.returned", "control_number": "STR20270301000000003", "amount": "4.00"}
+    bank.tell({**back, "payment_id": sent["id"]})
+    assert bank.balance(wallet) == ("10.00", "0.00")
+
+    bank.move_clock("2027-03-02T15:00:00Z")
+    report(bank.server, "books", "close", "2027-03-01", "--reason", "daily", status=3)
+    journal = bank.get("/v1/days/2027-03-01/journal")
+    for each in number, other:
+        assert bank.judge(sent, "settled", control_number=each) == "duplicate"
+    [found] = bank.get("/v1/payments", id=number)["payments"]
+    assert (found["id"], found["control_number"], found["recovered"]) == (sent["id"], number, True)
+    assert bank.get("/v1/days/2027-03-01/journal") == journal

@@ -32,7 +32,7 @@ function openDialog(action) {
   }
 
   async function run(fields) {
-    if (!(fields.reason ?? fields.note)) {
+    if (!fields.reason) {
       fill(result, h("p.notice.bad", { role: "alert" }, t("Say why.")));
       return;
     }
@@ -59,7 +59,7 @@ function openDialog(action) {
     setTrial(action.preview !== undefined);
     fill(result);
   };
-  const reason = { name: action.reasonName ?? "reason", required: true, maxlength: 300 };
+  const reason = { name: "reason", required: true, maxlength: 300 };
   const controls = h(
     "fieldset",
     { oninput: restart },
@@ -93,7 +93,7 @@ function openDialog(action) {
  * - `subject()` and `fields()`, which add to the dialog, and `body(fields)`;
  * - `preview(answer)`, which shows a dry run that then must come first;
  * - `isUnfinished(answer, node)`, to have the request repeated, and `done(answer)`, a message;
- * - `reasonName`, `isGrave`, and `needsOnlyWrite` if the admin scope is more than it needs.
+ * - `isGrave`, and `needsOnlyWrite` if the admin scope is more than it needs.
  */
 export function actionButton(label, action) {
   const may = action.needsOnlyWrite ? session.status.may_write : session.status.may_administer;

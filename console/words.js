@@ -98,6 +98,7 @@ export const WORDS = {
   "day.close": ["Closed a day", "Fechou um dia"],
   "dead_letter.discard": ["Discarded a dead letter", "Descartou uma mensagem"],
   "dead_letter.replay": ["Replayed a dead letter", "Reprocessou uma mensagem"],
+  "events.replay": ["Replayed events to a sink", "Reenviou eventos a um destino"],
   "hold.mend": ["Mended a hold", "Corrigiu uma reserva"],
   "ledger.rebuild": ["Rebuilt the ledger", "Reconstruiu o razão"],
   "participant.deactivate": ["Deactivated a participant", "Desativou um participante"],
@@ -120,6 +121,8 @@ export const WORDS = {
   "suspense.return": ["Returned from suspense", "Devolveu da transitória"],
   "user.reset_password": ["Reset a password", "Redefiniu uma senha"],
   "user.revoke_sessions": ["Ended a user's sessions", "Encerrou as sessões de um usuário"],
+  "venue_event.cancel": ["Cancelled a venue's event", "Cancelou um evento presencial"],
+  "venue_event.create": ["Created a venue's event", "Criou um evento presencial"],
   "wallet.block": ["Blocked a wallet", "Bloqueou uma carteira"],
   "wallet.caution": [
     "Set a wallet's cautionary blocks",
@@ -133,5 +136,10 @@ export const WORDS = {
   "wallet.unblock": ["Unblocked a wallet", "Desbloqueou uma carteira"],
   "wallet.unverify": ["Withdrew a wallet's verification", "Retirou a verificação de uma carteira"],
   "wallet.verify": ["Verified a wallet", "Verificou uma carteira"],
+  "wallets.announce": ["Announced wallets again", "Anunciou carteiras de novo"],
   "wallets.import": ["Imported wallets", "Importou carteiras"],
+  "webhook.change": ["Changed a webhook", "Alterou um webhook"],
+  "webhook.create": ["Created a webhook", "Criou um webhook"],
+  "webhook.delete": ["Deleted a webhook", "Excluiu um webhook"],
+  "webhook.rotate_secret": ["Rotated a webhook's secret", "Trocou o segredo de um webhook"],
 };

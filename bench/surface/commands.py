@@ -113,7 +113,9 @@ CASES: dict[str, Callable[[Stage], Run]] = {
     "dead-letters list": saying("dead-letters", "list"),
     "dead-letters show": lambda s: command(s, "dead-letters", "show", letter(s)),
     "dead-letters replay": lambda s: command(s, "dead-letters", "replay", letter(s)),
-    "dead-letters discard": lambda s: command(s, "dead-letters", "discard", letter(s)),
+    "dead-letters discard": lambda s: command(
+        s, "dead-letters", "discard", letter(s), "--reason", "noise"
+    ),
     "events sinks": saying("events", "sinks"),
     "events replay": lambda s: command(
         s, "events", "replay", "jetstream", "--from-position", last_position(s)

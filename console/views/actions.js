@@ -3,7 +3,7 @@
 import { t, word } from "../language.js";
 import { card, code, heading, idLink, isUuid, list, when } from "../parts.js";
 
-const VIEWS = { wallet: "wallets", dead_letter: "letters" };
+const VIEWS = { wallet: "wallets", dead_letter: "letters", webhook: "webhooks" };
 const OF_PAYMENTS = /^(payment|suspense|schedule|reserve|books)\./;
 
 function subjectOf({ action, subject }) {

@@ -24,7 +24,6 @@ function remedies(letter) {
       title,
       warning,
       isGrave: verb === "discard",
-      reasonName: "note",
       subject: () =>
         facts(
           [t("Event"), code(letter.event_type)],

@@ -262,8 +262,9 @@ enum settings_group {
     TEXT(state, NULL, SETTINGS_DEAD_LETTERS, "open", "open, replayed, discarded or all") \
     TEXT(source, NULL, SETTINGS_DEAD_LETTERS, NULL, "only the letters of inbox, or of this sink") \
     TEXT(reason, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_MENDING | SETTINGS_BOOKS | \
-         SETTINGS_IMPORT | SETTINGS_RESTORE | SETTINGS_REBUILD, NULL, \
-         "why it is done, for the record; for dead letters, only those with this reason code") \
+         SETTINGS_IMPORT | SETTINGS_RESTORE | SETTINGS_REBUILD | SETTINGS_EVENTS | \
+         SETTINGS_RECONCILE | SETTINGS_PARTICIPANTS, NULL, \
+         "why it is done, for the record; in dead-letters list and --all, only those with this code") \
     TEXT(event_type, NULL, SETTINGS_DEAD_LETTERS, NULL, "only those of this event") \
     NUMBER(limit, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "100", 1, 1000, "items in a page") \
     NUMBER(after, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_RECONCILE, "0", 0, INT64_MAX, \
@@ -272,7 +273,7 @@ enum settings_group {
            "replay every open letter that the filters match, in place of one ID") \
     SWITCH(raw, NULL, SETTINGS_DEAD_LETTERS, "show only the exact bytes, to a file or a pipe") \
     TEXT(note, NULL, SETTINGS_DEAD_LETTERS | SETTINGS_PARTICIPANTS, NULL, \
-         "why it is done, for the record") \
+         "why it is done, in place of --reason, which dead-letters replay --all takes as a filter") \
     TEXT(cut_over, NULL, SETTINGS_IMPORT, NULL, \
          "the instant as of which existing ledger accounts are adopted") \
     TEXT(through, NULL, SETTINGS_RESTORE, NULL, "adopt up to this timestamp, which show prints") \

@@ -81,6 +81,12 @@ static enum exit_code list(struct client *client, const struct settings *setting
     return code;
 }
 
+/* With --all, --reason chooses the letters. */
+static const char *note_of(const struct settings *settings)
+{
+    return settings->note != NULL || settings->all ? settings->note : settings->reason;
+}
+
 /* `verb` is replay or discard, or NULL to look. */
 static json_t *call_letter(struct client *client, const struct settings *settings, const char *id,
                            const char *verb, struct error *error)
@@ -88,7 +94,7 @@ static json_t *call_letter(struct client *client, const struct settings *setting
     struct buffer target = {0};
     client_append_encoded(&target, "/v1/dead-letters/", id);
     client_append_encoded(&target, "/", verb);
-    json_t *note = verb != NULL ? json_pack("{s:s*}", "note", settings->note) : NULL;
+    json_t *note = verb != NULL ? json_pack("{s:s*}", "note", note_of(settings)) : NULL;
     json_t *letter =
         client_call(client, verb != NULL ? "POST" : "GET", (const char *)target.data, note, error);
     buffer_release(&target);
@@ -166,9 +172,20 @@ static enum exit_code close_letter(struct client *client, const struct settings 
     return EXIT_OK;
 }
 
-static enum exit_code close_one(struct client *client, const struct settings *settings,
-                                struct error *error)
+static enum exit_code replay_one(struct client *client, const struct settings *settings,
+                                 struct error *error)
 {
+    return close_letter(client, settings, settings->words[1], error);
+}
+
+static enum exit_code discard(struct client *client, const struct settings *settings,
+                              struct error *error)
+{
+    const char *note = note_of(settings);
+    if (note == NULL || note[strspn(note, " \t\r\n")] == '\0') {
+        error_set(error, "a letter may carry money: say why it is discarded, with --reason");
+        return EXIT_USAGE;
+    }
     return close_letter(client, settings, settings->words[1], error);
 }
 
@@ -232,8 +249,8 @@ static enum exit_code run(const struct settings *settings, struct error *error)
         enum exit_code (*action)(struct client *, const struct settings *, struct error *);
     } forms[] = {
         {"list", 1, false, list},         {"show", 2, false, show},
-        {"replay", 2, false, close_one},  {"replay", 1, true, replay_all},
-        {"discard", 2, false, close_one},
+        {"replay", 2, false, replay_one}, {"replay", 1, true, replay_all},
+        {"discard", 2, false, discard},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (settings->word_count == forms[i].word_count && settings->all == forms[i].all &&
@@ -251,8 +268,8 @@ const struct command dead_letters_command = {
     .example = "lastro dead-letters list --data ./data --source inbox\n"
                "  lastro dead-letters show ID --raw > message.json\n"
                "  lastro dead-letters replay ID\n"
-               "  lastro dead-letters replay --all --reason unknown_event\n"
-               "  lastro dead-letters discard ID --note \"sent by mistake\"",
+               "  lastro dead-letters replay --all --reason unknown_event --note \"upgraded\"\n"
+               "  lastro dead-letters discard ID --reason \"sent by mistake\"",
     .settings_groups = SETTINGS_CLIENT | SETTINGS_DEAD_LETTERS | SETTINGS_REPORT,
     .quiet = true,
     .run = run,

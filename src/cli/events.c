@@ -36,8 +36,8 @@ static enum exit_code list_sinks(struct client *client, const struct settings *s
 static enum exit_code replay(struct client *client, const struct settings *settings,
                              struct error *error)
 {
-    json_t *body = json_pack("{s:s, s:I}", "sink", settings->words[1], "from_position",
-                             (json_int_t)settings->from_position);
+    json_t *body = json_pack("{s:s, s:I, s:s*}", "sink", settings->words[1], "from_position",
+                             (json_int_t)settings->from_position, "reason", settings->reason);
     return client_report(client_call(client, "POST", "/v1/events/replay", body, error),
                          settings->json ? client_print_json : print_replay);
 }
@@ -59,7 +59,7 @@ const struct command events_command = {
     .name = "events",
     .summary = "show where each sink stands in the event log, or replay the log to one",
     .example = "lastro events sinks --data ./data\n"
-               "  lastro events replay jetstream --from-position 1200",
+               "  lastro events replay jetstream --from-position 1200 --reason 'stream lost'",
     .settings_groups = SETTINGS_CLIENT | SETTINGS_EVENTS | SETTINGS_REPORT,
     .quiet = true,
     .run = run,

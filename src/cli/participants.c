@@ -78,9 +78,10 @@ static enum exit_code import(struct client *client, const struct settings *setti
     if (content == NULL) {
         return EXIT_FAILED;
     }
+    const char *reason = settings->note != NULL ? settings->note : settings->reason;
     json_t *body =
         json_pack("{s:o, s:b, s:s}", "content_base64", content, "dry_run", settings->dry_run,
-                  "reason", settings->note != NULL ? settings->note : "lastro participants import");
+                  "reason", reason != NULL ? reason : "lastro participants import");
     return client_report(client_call(client, "POST", "/v1/participant-lists", body, error),
                          settings->json ? client_print_json : print_import);
 }

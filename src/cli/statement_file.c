@@ -154,8 +154,10 @@ static bool upload(const struct buffer *bytes, struct sending *sending,
         return false;
     }
     snprintf(sending->target, sizeof sending->target, "%s/match", target);
-    json_t *finished = client_call(sending->client, "POST", sending->target,
-                                   json_pack("{s:I}", "line_count", sending->line_count), error);
+    json_t *finished = client_call(
+        sending->client, "POST", sending->target,
+        json_pack("{s:I, s:s*}", "line_count", sending->line_count, "reason", settings->reason),
+        error);
     json_decref(finished);
     return finished != NULL;
 }

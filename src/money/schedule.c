@@ -237,9 +237,7 @@ static void cancel(struct desk *desk, struct errand *errand)
     } else if (payment->state == PAYMENT_SCHEDULED) {
         end(desk, payment, PAYMENT_CANCELLED, "cancelled_by_caller");
         const struct action *action = &CONTAINER_OF(errand, struct cancellation, errand)->action;
-        if (action->why != NULL) {
-            action_record_on(desk, action, "schedule.cancel", payment->id);
-        }
+        action_record_on(desk, action, "schedule.cancel", payment->id);
     } else if (payment->state != PAYMENT_CANCELLED) {
         deny(&errand->denial, 409, "not_cancellable",
              "only a scheduled payment can be cancelled, and this one is %s",

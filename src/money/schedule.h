@@ -31,7 +31,7 @@ bool schedule_survives_refusal(struct desk *desk, struct payment *payment);
 struct cancellation {
     struct errand errand;
     u128 payment_id;
-    struct action action; /* Recorded if it has a reason, as an operator's does. */
+    struct action action;
 };
 
 extern const struct flow cancellation_flow;

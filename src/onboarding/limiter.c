@@ -288,7 +288,7 @@ static void submit(struct limiter *limiter, struct admission *admission)
 
 void limiter_admit(struct limiter *limiter, struct admission *admission)
 {
-    enum action action = admission->applicant.action;
+    enum public_action action = admission->applicant.action;
     if (recall_refusal(limiter, admission, false) ||
         (action == ACTION_LOGIN && recall_refusal(limiter, admission, true))) {
         metric_add(limiter->verdicts[action][false], 1);

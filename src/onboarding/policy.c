@@ -136,7 +136,7 @@ static void add_failures(const struct planner *planner, const char *name,
     add(planner, name, whose, sizeof *whose, rule)->refunded_on = ENDING_SUCCEEDED;
 }
 
-static void plan_token(const struct planner *planner, enum action action,
+static void plan_token(const struct planner *planner, enum public_action action,
                        const struct claims *token, bool is_pass)
 {
     if (action == ACTION_LOGIN) {

@@ -13,11 +13,11 @@ enum {
     KNOWN_DEVICE_LIFETIME_S = 365 * 86400,
 };
 
-enum action { ACTION_DEVICE, ACTION_SIGNUP, ACTION_LOGIN, ACTION_RESET, ACTION_COUNT };
+enum public_action { ACTION_DEVICE, ACTION_SIGNUP, ACTION_LOGIN, ACTION_RESET, ACTION_COUNT };
 
 /* What a request showed. A token that is missing, forged or out of place is left zeroed. */
 struct applicant {
-    enum action action;
+    enum public_action action;
     u128 host;
     char account[ACCOUNT_NAME_BYTES]; /* For a login. */
     struct claims device, known_device, pass, reset;

@@ -100,9 +100,10 @@ def test_a_letter_is_closed_once_and_kept(serve, rail, database):
     break_effects(database, "a", "23514")
     id = bury(rail, echo("a"))
     mend_effects(database)
-    assert json.loads(letters(serve, "discard", id, "--json").stdout)["state"] == "discarded"
+    discarded = letters(serve, "discard", id, "--reason", "noise", "--json")
+    assert json.loads(discarded.stdout)["state"] == "discarded"
     for verb in "replay", "discard":
-        again = letters(serve, verb, id)
+        again = letters(serve, verb, id, "--reason", "again")
         assert (again.returncode, "dead_letter_closed" in again.stderr) == (1, True)
     assert echoed(database) == []
     assert letters(serve, "list", "--state", "discarded").returncode == 0
@@ -135,7 +136,8 @@ def test_a_data_directory_is_all_that_its_user_needs(start_lastro):
     server.token = (server.data / "token").read_text().strip()
     with Rail(server) as rail:
         id = bury(rail, b"{}")
-    run = run_lastro("dead-letters", "--data", server.data, "--url", server.url, "discard", id)
+    words = "discard", id, "--reason", "noise"
+    run = run_lastro("dead-letters", "--data", server.data, "--url", server.url, *words)
     assert (run.returncode, run.stdout.split()) == (0, [id, "discarded"])
 
 

@@ -60,6 +60,6 @@ def test_every_action_that_can_be_recorded_has_its_words():
     ]
     dotted = r"""["']([a-z_]+\.[a-z_]{2,})["']"""
     named = re.findall(dotted, "".join(recording))
-    actions = {name for name in named if not name.endswith("ed")}  # Those are events.
+    actions = {name for name in named if not name.endswith(("ed", ".snapshot"))}  # Not events.
     assert {"day.close", "block.refund", "dead_letter.replay"} <= actions
     assert actions - set(re.findall(dotted, (ROOT / "console/words.js").read_text())) == set()

@@ -41,7 +41,7 @@ static struct cell *cell_for(struct digest key)
     return &cells[cell_count++];
 }
 
-static struct applicant from(const char *address, enum action action, const char *account)
+static struct applicant from(const char *address, enum public_action action, const char *account)
 {
     struct applicant applicant = {.action = action};
     assert_true(host_parse(address, strlen(address), &applicant.host));

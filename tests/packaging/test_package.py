@@ -115,7 +115,7 @@ def test_the_man_page_and_the_annotated_file_say_what_help_does(prefix, tmp_path
     rows = dict(re.findall(r'^    [A-Z]+\((\w+), (?:"(\w+)"|NULL),', table, re.MULTILINE))
     flags = re.findall(r"^ +--([\w-]+)", page.partition("\nOPTIONS")[2], re.MULTILINE)
     assert sorted(flags) == sorted(field.replace("_", "-") for field in rows)
-    assert 'lastro dead-letters discard ID --note "sent by mistake"' in page
+    assert 'lastro dead-letters discard ID --reason "sent by mistake"' in page
     assert "longest wait for a write (1 to 3600000); by default 10000" in page
 
     text = (prefix / "share/lastro/lastro.conf").read_text()

@@ -2,6 +2,8 @@
 
 #include <sql.h>
 
+#include "api/http/money/routes.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "events/review.h"
@@ -36,18 +38,34 @@ static void list_letters(struct db *db, struct worker_call *call)
     }
 }
 
-static void review_letter(struct db *db, struct worker_call *call,
-                          enum review_end (*action)(struct db *db, struct review *review))
+/* A letter has a `reason` of its own, so the operator's is its `note`, and may be sent as that. */
+static bool read_note(struct worker_call *call, enum presence presence, const char **note)
+{
+    json_t *reason = NULL;
+    struct action action;
+    if (json_unpack(call->body, "{s?s, s?o !}", "note", note, "reason", &reason) != 0 ||
+        (*note != NULL && (reason != NULL || strlen(*note) > NOTE_BYTES_MAX))) {
+        return worker_refuse(call, 400, "invalid_request",
+                             "the body may hold only a reason, or else a note of up to %d bytes",
+                             NOTE_BYTES_MAX);
+    }
+    if (!money_read_action(call, NULL, &action)) {
+        return false;
+    }
+    *note = *note != NULL ? *note : unless_empty(action.why);
+    return presence == OPTIONAL || (*note != NULL && (*note)[strspn(*note, " \t\r\n")] != '\0') ||
+           worker_refuse(call, 422, "missing_field",
+                         "reason is missing: a letter may carry money, so say why it is discarded");
+}
+
+static void review_letter(struct db *db, struct worker_call *call, enum presence note_presence,
+                          enum review_end (*act)(struct db *db, struct review *review))
 {
     struct review review = {.by = worker_principal(call)};
-    json_error_t fault;
-    if (json_unpack_ex(call->body, &fault, JSON_STRICT, "{s?s}", "note", &review.note) != 0 ||
-        (review.note != NULL && strlen(review.note) > NOTE_BYTES_MAX)) {
-        worker_refuse(call, 400, "invalid_request",
-                      "the body may hold only a note, a string of up to %d bytes", NOTE_BYTES_MAX);
+    if (!read_note(call, note_presence, &review.note)) {
         return;
     }
-    switch (id_parse(worker_parameter(call, "id"), &review.id) ? action(db, &review)
+    switch (id_parse(worker_parameter(call, "id"), &review.id) ? act(db, &review)
                                                                : REVIEW_NOT_FOUND) {
     case REVIEW_DONE:
         worker_answer(call, 200, review.letter);
@@ -68,17 +86,17 @@ static void review_letter(struct db *db, struct worker_call *call,
 
 static void show_letter(struct db *db, struct worker_call *call)
 {
-    review_letter(db, call, review_show);
+    review_letter(db, call, OPTIONAL, review_show);
 }
 
 static void replay_letter(struct db *db, struct worker_call *call)
 {
-    review_letter(db, call, review_replay);
+    review_letter(db, call, OPTIONAL, review_replay);
 }
 
 static void discard_letter(struct db *db, struct worker_call *call)
 {
-    review_letter(db, call, review_discard);
+    review_letter(db, call, REQUIRED, review_discard);
 }
 
 static void list_sinks(struct db *db, struct worker_call *call)
@@ -93,12 +111,27 @@ static void replay_events(struct db *db, struct worker_call *call)
 {
     const char *sink = NULL;
     json_int_t position = 0;
+    json_t *reason = NULL;
+    struct action action;
     struct db_rows rows;
-    if (json_unpack(call->body, "{s:s, s:I !}", "sink", &sink, "from_position", &position) != 0) {
-        worker_refuse(call, 400, "invalid_request",
-                      "the body must hold just sink, a string, and from_position, an integer");
-    } else if (DB_WRITE(db, &rows, "SELECT lastro.replay_events($1, $2)", DB_TEXT(sink),
-                        DB_INTEGER(position))) {
+    if (json_unpack(call->body, "{s:s, s:I, s?o !}", "sink", &sink, "from_position", &position,
+                    "reason", &reason) != 0) {
+        worker_refuse(
+            call, 400, "invalid_request",
+            "the body takes sink, a string, from_position, an integer, and perhaps reason");
+        return;
+    }
+    if (!money_read_action(call, NULL, &action)) {
+        return;
+    }
+    char subject[128];
+    snprintf(subject, sizeof subject, "%.96s from %lld", sink, position);
+    struct db_transaction *transaction = db_begin(db);
+    if (DB_QUERY(transaction, &rows, "SELECT lastro.replay_events($1, $2)", DB_TEXT(sink),
+                 DB_INTEGER(position))) {
+        action_record(transaction, &action, clock_wall_ns(), "events.replay", subject);
+    }
+    if (db_commit(transaction)) {
         LOG(LOG_INFO, "events_replayed", LOG_TEXT("sink", sink),
             LOG_NUMBER("from_position", position), LOG_TEXT("by", worker_principal(call)));
         worker_answer(call, 200,

@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <sql.h>
 
+#include "api/http/money/routes.h"
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -13,12 +15,13 @@ enum { WEBHOOKS_MAX = 256, TYPES_MAX = 64, DESCRIPTION_BYTES_MAX = 1024 };
 enum { GRACE_S = 86400, GRACE_S_MAX = 30 * 86400, PAGE = 100, PAGE_MAX = 1000 };
 
 /* NULL, empty or -1 where the body leaves one out. */
-struct fields {
+struct webhook_fields {
     const char *url;
     char *shown_url;
     struct db_array types;
     const char *description;
     int enabled;
+    struct action action;
 };
 
 /* An event type, one with ".*" after it, or "*". */
@@ -55,18 +58,18 @@ static bool read_types(struct worker_call *call, const json_t *list, struct db_a
 }
 
 /* Release the fields even on failure. */
-static bool read_fields(struct worker_call *call, struct fields *fields, bool is_new)
+static bool read_fields(struct worker_call *call, struct webhook_fields *fields, bool is_new)
 {
-    *fields = (struct fields){.enabled = -1};
-    json_t *types = NULL;
+    *fields = (struct webhook_fields){.enabled = -1};
+    json_t *types = NULL, *reason = NULL;
     json_error_t fault;
     if (json_unpack_ex(call->body, &fault, 0,
-                       is_new ? "{s:s, s:o, s?s, s?b !}" : "{s?s, s?o, s?s, s?b !}", "url",
-                       &fields->url, "event_types", &types, "description", &fields->description,
-                       "enabled", &fields->enabled) != 0) {
+                       is_new ? "{s:s, s:o, s?s, s?b, s?o !}" : "{s?s, s?o, s?s, s?b, s?o !}",
+                       "url", &fields->url, "event_types", &types, "description",
+                       &fields->description, "enabled", &fields->enabled, "reason", &reason) != 0) {
         return worker_refuse(call, 400, "invalid_request",
-                             "the body takes url and description, strings, event_types, a list, "
-                             "and enabled, a boolean: %s",
+                             "the body takes url, description and reason, strings, "
+                             "event_types, a list, and enabled, a boolean: %s",
                              fault.text);
     }
     if (fields->description != NULL && strlen(fields->description) > DESCRIPTION_BYTES_MAX) {
@@ -87,10 +90,11 @@ static bool read_fields(struct worker_call *call, struct fields *fields, bool is
             return worker_refuse(call, 422, "url_refused", "the host of url must be UTF-8");
         }
     }
-    return types == NULL || read_types(call, types, &fields->types);
+    return (types == NULL || read_types(call, types, &fields->types)) &&
+           money_read_action(call, NULL, &fields->action);
 }
 
-static void release_fields(struct fields *fields)
+static void release_fields(struct webhook_fields *fields)
 {
     free(fields->shown_url);
     db_array_release(&fields->types);
@@ -136,16 +140,22 @@ static void answer_change(struct worker_call *call, int http_status, const struc
 
 static void create(struct db *db, struct worker_call *call)
 {
-    struct fields fields;
+    struct webhook_fields fields;
     struct db_rows rows;
     uint8_t secret[WEBHOOK_SECRET_BYTES];
     randombytes_buf(secret, sizeof secret);
-    if (read_fields(call, &fields, true) &&
-        DB_WRITE(db, &rows,
-                 "SELECT lastro.webhook_create($1, $2, $3, coalesce($4, ''), $5, $6, $7)",
-                 DB_TEXT(fields.url), DB_TEXT(fields.shown_url), DB_TEXTS(&fields.types),
-                 DB_TEXT(fields.description), DB_BOOLEAN(fields.enabled != 0),
-                 DB_BYTES(secret, sizeof secret), DB_INTEGER(WEBHOOKS_MAX))) {
+    if (!read_fields(call, &fields, true)) {
+        release_fields(&fields);
+        return;
+    }
+    struct db_transaction *transaction = db_begin(db);
+    DB_QUERY(transaction, &rows,
+             "SELECT lastro.webhook_create($1, $2, $3, coalesce($4, ''), $5, $6, $7)",
+             DB_TEXT(fields.url), DB_TEXT(fields.shown_url), DB_TEXTS(&fields.types),
+             DB_TEXT(fields.description), DB_BOOLEAN(fields.enabled != 0),
+             DB_BYTES(secret, sizeof secret), DB_INTEGER(WEBHOOKS_MAX));
+    if (action_commit_change(transaction, &fields.action, clock_wall_ns(), "webhook.create",
+                             &rows)) {
         if (rows.count == 0) {
             worker_refuse(call, 422, "too_many_webhooks", "the limit is %d webhooks", WEBHOOKS_MAX);
         } else {
@@ -158,13 +168,18 @@ static void create(struct db *db, struct worker_call *call)
 static void change(struct db *db, struct worker_call *call)
 {
     static const char *const states[] = {NULL, "disabled", "enabled"};
-    struct fields fields;
+    struct webhook_fields fields;
     struct db_rows rows;
-    if (read_fields(call, &fields, false) &&
-        DB_WRITE(db, &rows, sql_events_webhook_change, DB_TEXT(worker_parameter(call, "id")),
-                 DB_TEXT(fields.url), DB_TEXT(fields.shown_url), DB_TEXTS(&fields.types),
-                 DB_TEXT(fields.description), DB_TEXT(states[fields.enabled + 1]))) {
-        answer_change(call, 200, &rows, "webhook_changed", NULL);
+    if (read_fields(call, &fields, false)) {
+        struct db_transaction *transaction = db_begin(db);
+        DB_QUERY(transaction, &rows, sql_events_webhook_change,
+                 DB_TEXT(worker_parameter(call, "id")), DB_TEXT(fields.url),
+                 DB_TEXT(fields.shown_url), DB_TEXTS(&fields.types), DB_TEXT(fields.description),
+                 DB_TEXT(states[fields.enabled + 1]));
+        if (action_commit_change(transaction, &fields.action, clock_wall_ns(), "webhook.change",
+                                 &rows)) {
+            answer_change(call, 200, &rows, "webhook_changed", NULL);
+        }
     }
     release_fields(&fields);
 }
@@ -172,23 +187,38 @@ static void change(struct db *db, struct worker_call *call)
 static void rotate(struct db *db, struct worker_call *call)
 {
     json_int_t grace_s = GRACE_S;
+    json_t *reason = NULL;
+    struct action action;
     struct db_rows rows;
     uint8_t secret[WEBHOOK_SECRET_BYTES];
     randombytes_buf(secret, sizeof secret);
-    if (json_unpack(call->body, "{s?I !}", "grace_s", &grace_s) != 0 || grace_s < 0 ||
-        grace_s > GRACE_S_MAX) {
+    if (json_unpack(call->body, "{s?I, s?o !}", "grace_s", &grace_s, "reason", &reason) != 0 ||
+        grace_s < 0 || grace_s > GRACE_S_MAX) {
         worker_refuse(call, 400, "invalid_request",
-                      "the body may hold just grace_s, a whole number from 0 to %d", GRACE_S_MAX);
-    } else if (DB_WRITE(db, &rows, sql_events_webhook_rotate, DB_TEXT(worker_parameter(call, "id")),
-                        DB_BYTES(secret, sizeof secret), DB_INTEGER(grace_s))) {
-        answer_change(call, 200, &rows, "webhook_secret_rotated", secret);
+                      "the body may hold just reason and grace_s, a whole number from 0 to %d",
+                      GRACE_S_MAX);
+    } else if (money_read_action(call, NULL, &action)) {
+        struct db_transaction *transaction = db_begin(db);
+        DB_QUERY(transaction, &rows, sql_events_webhook_rotate,
+                 DB_TEXT(worker_parameter(call, "id")), DB_BYTES(secret, sizeof secret),
+                 DB_INTEGER(grace_s));
+        if (action_commit_change(transaction, &action, clock_wall_ns(), "webhook.rotate_secret",
+                                 &rows)) {
+            answer_change(call, 200, &rows, "webhook_secret_rotated", secret);
+        }
     }
 }
 
 static void delete_one(struct db *db, struct worker_call *call)
 {
     struct db_rows rows;
-    if (DB_WRITE(db, &rows, sql_events_webhook_delete, DB_TEXT(worker_parameter(call, "id")))) {
+    struct action action;
+    if (!money_read_action(call, "reason", &action)) {
+        return;
+    }
+    struct db_transaction *transaction = db_begin(db);
+    DB_QUERY(transaction, &rows, sql_events_webhook_delete, DB_TEXT(worker_parameter(call, "id")));
+    if (action_commit_change(transaction, &action, clock_wall_ns(), "webhook.delete", &rows)) {
         answer_change(call, 200, &rows, "webhook_deleted", NULL);
     }
 }

@@ -195,9 +195,9 @@ json_t *statement_finish(const struct money *money, struct db *db, u128 id,
     const json_t *count = fields_get(fields, "line_count");
     json_int_t received = json_integer_value(json_object_get(before, "line_count"));
     json_decref(before);
-    struct action action = {principal, "the rail's statement for the day"};
+    struct action action;
     if (!fields_allow(fields, "line_count reason") ||
-        (fields_get(fields, "reason") != NULL && !action_read(&action, fields, principal))) {
+        !action_read_optional(&action, fields, principal, "the rail's statement for the day")) {
         return NULL;
     }
     /* A page that went astray would make its credits look unsettled. */

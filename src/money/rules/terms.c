@@ -31,8 +31,8 @@ static bool read_night_start(const struct fields *fields, const char *name, int6
 bool terms_read_limits(struct terms_change *change, const json_t *body, const char *principal)
 {
     struct fields fields = {body, "", &change->errand.denial};
-    change->action = (struct action){principal, "the holder's choice"};
-    bool is_read = fields_allow(&fields, "per_payment per_day per_night night_starts");
+    bool is_read = fields_allow(&fields, "per_payment per_day per_night night_starts reason") &&
+                   action_read_optional(&change->action, &fields, principal, "the holder's choice");
     for (enum limit_kind kind = 0; is_read && kind < LIMIT_COUNT; kind++) {
         change->has_limit[kind] = json_object_get(body, limit_name(kind)) != NULL;
         change->limits[kind] = LIMIT_DEFAULT;

@@ -100,7 +100,8 @@ void mirror_apply(struct db *db, struct mirror_call *calls, uint32_t count)
     }
 }
 
-bool mirror_announce(const struct money *money, struct db *db, int64_t *after, uint32_t *count)
+bool mirror_announce(const struct money *money, struct db *db, const struct action *action,
+                     int64_t *after, uint32_t *count)
 {
     struct arena arena = {0};
     struct desk desk;
@@ -114,6 +115,9 @@ bool mirror_announce(const struct money *money, struct db *db, int64_t *after, u
         wallet_read(&wallet, &rows, row);
         desk_announce_wallet(&desk, &wallet, "wallet.snapshot");
     }
+    char subject[48];
+    snprintf(subject, sizeof subject, "after %lld", (long long)*after);
+    action_record(desk.transaction, action, desk.now_ns, "wallets.announce", subject);
     *count = rows.count;
     *after = rows.count == PAGE_SIZE ? wallet.serial : 0;
     bool committed = desk_commit(&desk);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "events/webhook/message.h"
+#include "money/action.h"
 #include "money/denial.h"
 #include "money/money.h"
 
@@ -20,4 +21,5 @@ void mirror_apply(struct db *db, struct mirror_call *calls, uint32_t count);
 
 /* In a region: announces again, as wallet.snapshot, a page of the wallets after this serial. Moves
  * `*after` on, or sets it to zero at the end. False if the transaction failed. */
-bool mirror_announce(const struct money *money, struct db *db, int64_t *after, uint32_t *count);
+bool mirror_announce(const struct money *money, struct db *db, const struct action *action,
+                     int64_t *after, uint32_t *count);

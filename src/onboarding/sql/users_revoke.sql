@@ -8,5 +8,5 @@ WITH revoked AS (
 )
 INSERT INTO lastro.actions (at, who, action, subject, why)
 SELECT $3, $4, CASE WHEN $2 IS NULL THEN 'user.revoke_sessions' ELSE 'user.reset_password' END,
-       id::text, ''
+       id::text, $5
 FROM revoked

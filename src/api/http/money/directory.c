@@ -128,8 +128,10 @@ static void announce(struct db *db, struct worker_call *call)
 {
     int64_t after = 0;
     uint32_t count = 0;
+    struct action action;
     if (worker_number_parameter(call, "after", 0, INT64_MAX, &after) &&
-        mirror_announce(money_of(call), db, &after, &count)) {
+        money_read_action(call, "reason", &action) &&
+        mirror_announce(money_of(call), db, &action, &after, &count)) {
         worker_answer(call, 200,
                       json_pack("{s:i, s:o?}", "announced", (int)count, "next",
                                 after != 0 ? json_sprintf("%lld", (long long)after) : NULL));

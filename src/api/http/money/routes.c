@@ -68,6 +68,18 @@ void money_refuse(struct worker_call *call, const struct denial *denial)
     }
 }
 
+bool money_read_action(struct worker_call *call, const char *members, struct action *action)
+{
+    struct denial denial;
+    const struct fields fields = {call->body, "", &denial};
+    bool is_read = action_read_optional(action, &fields, worker_principal(call), "") &&
+                   (members == NULL || fields_allow(&fields, members));
+    if (!is_read) {
+        money_refuse(call, &denial);
+    }
+    return is_read;
+}
+
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand)
 {
     if (errand->denial.code != NULL) {

@@ -3,6 +3,7 @@
 
 #include "api/http/worker_route.h"
 #include "base/memory.h"
+#include "money/action.h"
 #include "money/flow.h"
 
 struct money_routes {
@@ -52,6 +53,10 @@ struct workplace money_workplace(struct db *db, struct worker_call **calls, uint
 u128 money_path_id(const struct worker_call *call);
 
 void money_refuse(struct worker_call *call, const struct denial *denial);
+
+/* Who calls and, if the body has a "reason", why. `members` are all that the body may have, or NULL
+ * if the route checks that itself. If it is false, the call has been refused. */
+bool money_read_action(struct worker_call *call, const char *members, struct action *action);
 
 /* The errand's denial, or else its payment. */
 void money_answer_errand(struct worker_call *call, int http_status, const struct errand *errand);

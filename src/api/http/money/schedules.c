@@ -72,8 +72,8 @@ static void cancel(struct db *db, struct worker_call *call)
     struct cancellation cancellation = {.payment_id = money_path_id(call)};
     struct errand *errand = &cancellation.errand;
     struct fields fields = {call->body, "", &errand->denial};
-    if (fields_allow(&fields, "reason") && json_object_get(call->body, "reason") != NULL) {
-        action_read(&cancellation.action, &fields, worker_principal(call));
+    if (fields_allow(&fields, "reason")) {
+        action_read_optional(&cancellation.action, &fields, worker_principal(call), "");
     }
     flow_transact(&workplace, &cancellation_flow, &errand, 1);
     money_answer_errand(call, 200, errand);

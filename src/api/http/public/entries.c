@@ -229,7 +229,7 @@ static void on_device_decided(struct admission *admission)
 
 static void begin_visit(struct exchange *exchange)
 {
-    static const enum action actions[] = {
+    static const enum public_action actions[] = {
         [FORM_DEVICE] = ACTION_DEVICE, [FORM_SIGNUP] = ACTION_SIGNUP, [FORM_LOGIN] = ACTION_LOGIN,
         [FORM_CHANGE] = ACTION_LOGIN,  [FORM_RESET] = ACTION_RESET,
     };

@@ -52,12 +52,11 @@ static bool end_epoch(struct db *db, struct worker_call *call, const struct dige
 {
     const struct public_api *api = call->route->context;
     struct db_rows rows;
-    if (json_object_size(call->body) > 0) {
-        return worker_refuse(call, 400, "invalid_request", "this call takes no body");
-    }
-    if (!DB_WRITE(db, &rows, sql_onboarding_users_revoke, DB_ID(money_path_id(call)),
-                  DB_UUID(reset), DB_TIME(money_now_ns(api->money)),
-                  DB_TEXT(worker_principal(call)))) {
+    struct action action;
+    if (!money_read_action(call, "reason", &action) ||
+        !DB_WRITE(db, &rows, sql_onboarding_users_revoke, DB_ID(money_path_id(call)),
+                  DB_UUID(reset), DB_TIME(money_now_ns(api->money)), DB_TEXT(action.who),
+                  DB_TEXT(action.why))) {
         return false;
     }
     if (rows.count == 0) {

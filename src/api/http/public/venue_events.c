@@ -73,30 +73,40 @@ static void answer_creation(struct worker_call *call, const struct db_rows *rows
     }
 }
 
+static bool commit_change(struct db_transaction *transaction, const struct worker_call *call,
+                          const struct action *action, const char *name, const struct db_rows *rows)
+{
+    const struct public_api *api = call->route->context;
+    return action_commit_change(transaction, action, money_now_ns(api->money), name, rows);
+}
+
 static void create(struct db *db, struct worker_call *call)
 {
     const char *name = NULL, *starts_at = NULL, *ends_at = NULL;
     json_int_t size = 0;
-    json_t *list = NULL;
+    json_t *list = NULL, *reason = NULL;
+    struct action action;
     json_error_t fault;
     struct db_array networks = {0};
     struct db_rows rows;
-    if (json_unpack_ex(call->body, &fault, 0, "{s:s, s?s, s:s, s:I, s?o !}", "name", &name,
+    if (json_unpack_ex(call->body, &fault, 0, "{s:s, s?s, s:s, s:I, s?o, s?o !}", "name", &name,
                        "starts_at", &starts_at, "ends_at", &ends_at, "size", &size, "networks",
-                       &list) != 0) {
+                       &list, "reason", &reason) != 0) {
         worker_refuse(
             call, 400, "invalid_request",
-            "the body takes name, ends_at and size, and perhaps starts_at and networks: %s",
+            "the body takes name, ends_at and size, and perhaps starts_at, networks and reason: %s",
             fault.text);
     } else if (name[0] == '\0' || strlen(name) > NAME_BYTES_MAX) {
         worker_refuse(call, 400, "invalid_request", "name must have 1 to %d bytes", NAME_BYTES_MAX);
     } else if (size < 1 || size > PEOPLE_MAX) {
         worker_refuse(call, 400, "invalid_request", "size must be from 1 to %d people", PEOPLE_MAX);
-    } else if (read_networks(call, list, &networks) &&
-               DB_WRITE(db, &rows, sql_onboarding_venue_events_create, DB_TEXT(name),
-                        DB_TEXT(starts_at), DB_TEXT(ends_at), DB_INTEGER(size),
-                        DB_TEXTS(&networks))) {
-        answer_creation(call, &rows);
+    } else if (read_networks(call, list, &networks) && money_read_action(call, NULL, &action)) {
+        struct db_transaction *transaction = db_begin(db);
+        DB_QUERY(transaction, &rows, sql_onboarding_venue_events_create, DB_TEXT(name),
+                 DB_TEXT(starts_at), DB_TEXT(ends_at), DB_INTEGER(size), DB_TEXTS(&networks));
+        if (commit_change(transaction, call, &action, "venue_event.create", &rows)) {
+            answer_creation(call, &rows);
+        }
     }
     db_array_release(&networks);
 }
@@ -122,7 +132,13 @@ static void show(struct db *db, struct worker_call *call)
 static void cancel(struct db *db, struct worker_call *call)
 {
     struct db_rows rows;
-    if (DB_WRITE(db, &rows, sql_onboarding_venue_events_cancel, DB_ID(money_path_id(call)))) {
+    struct action action;
+    if (!money_read_action(call, "reason", &action)) {
+        return;
+    }
+    struct db_transaction *transaction = db_begin(db);
+    DB_QUERY(transaction, &rows, sql_onboarding_venue_events_cancel, DB_ID(money_path_id(call)));
+    if (commit_change(transaction, call, &action, "venue_event.cancel", &rows)) {
         answer(call, 200, &rows, "venue_event_cancelled");
     }
 }
@@ -175,10 +191,10 @@ static void issue_passes(struct db *db, struct worker_call *call)
 void public_add_venue_events(struct public_api *api)
 {
     const struct worker_route all[] = {
-        {"POST", "/v1/venue-events", SCOPE_ADMIN, .handle = create},
+        {"POST", "/v1/venue-events", SCOPE_ADMIN, create, .context = api},
         {"GET", "/v1/venue-events", SCOPE_ADMIN, .handle = list},
         {"GET", "/v1/venue-events/{id}", SCOPE_ADMIN, .handle = show},
-        {"POST", "/v1/venue-events/{id}/cancel", SCOPE_ADMIN, .handle = cancel},
+        {"POST", "/v1/venue-events/{id}/cancel", SCOPE_ADMIN, cancel, .context = api},
         {"GET", "/v1/venue-events/{id}/passes", SCOPE_ADMIN, issue_passes, api,
          .query = "from count"},
     };

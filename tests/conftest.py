@@ -21,6 +21,9 @@ HttpLedger.response_hooks = (check_response,)
 # only when asked, since tests plant discrepancies on shared servers.
 Lastro.default_settings = {"RECONCILE_INTERVAL_MS": 0, "READ_DEADLINE_MS": 10_000}
 
+# Shared servers take the largest calls, and wait for a disk that every other test flushes too.
+PATIENT = {"WRITE_DEADLINE_MS": 25_000, "READ_DEADLINE_MS": 25_000, "CONNECT_TIMEOUT_MS": 50_000}
+
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
@@ -40,7 +43,7 @@ def older_cluster(shared_cluster):
 
 @pytest.fixture(scope="session")
 def embedded_server(tmp_path_factory):
-    with Lastro(tmp_path_factory.mktemp("embedded"), native=True) as server:
+    with Lastro(tmp_path_factory.mktemp("embedded"), native=True, **PATIENT) as server:
         yield server
 
 
@@ -55,7 +58,7 @@ def tigerbeetle_server(request, tmp_path_factory):
         else:
             settings = request.getfixturevalue("shared_cluster").settings
         directory = tmp_path_factory.mktemp("tigerbeetle")
-        yield stack.enter_context(Lastro(directory, native=True, **settings))
+        yield stack.enter_context(Lastro(directory, native=True, **PATIENT, **settings))
 
 
 @pytest.fixture(params=["embedded", "tigerbeetle"])

@@ -15,17 +15,23 @@ STRANGER = HealthCheckRequest(service="lastro.ledger.v1.Nothing")
 
 
 @pytest.fixture
-def health(embedded_server):
-    with GrpcLedger(embedded_server) as client:
+def server(start_lastro):
+    """Not the shared one, where other tests' servers have calls in flight."""
+    return start_lastro()
+
+
+@pytest.fixture
+def health(server):
+    with GrpcLedger(server) as client:
         yield HealthStub(client.channel)
 
 
-def test_a_working_server_says_so(health, embedded_server):
+def test_a_working_server_says_so(health, server):
     assert health.Check(HealthCheckRequest()).status == HealthCheckResponse.SERVING
     assert health.Check(LEDGER).status == HealthCheckResponse.SERVING
-    assert embedded_server.probe("/healthz") == (200, "ok\n")
-    assert embedded_server.probe("/readyz") == (200, "ready\n")
-    assert embedded_server.metric("tbgw_inflight") == 0
+    assert server.probe("/healthz") == (200, "ok\n")
+    assert server.probe("/readyz") == (200, "ready\n")
+    assert server.metric("tbgw_inflight") == 0
 
 
 def test_an_unknown_service_is_told_apart(health):

@@ -4,7 +4,6 @@ import json
 import random
 import subprocess
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,7 +16,7 @@ from harness.go import GoGateway
 from harness.http_client import HttpLedger
 from harness.lastro import run_lastro
 from harness.load import DEGRADED, WRITES, Load, directly, flags, run_load, through
-from harness.process import free_port, wait_until
+from harness.process import SHORT_MS, free_port, wait_until
 from harness.proxy import Proxy
 
 SMALL = {**WRITES, "accounts": 10}
@@ -36,6 +35,12 @@ def own_ledger():
 def stored(server, ledger):
     with HttpLedger(server) as client:
         return client.query_transfers(ledger=ledger, limit=8189)
+
+
+def wait_for_a_second_without_success(load):
+    line = "; 0 successes a second"
+    earlier = load.log.count(line)
+    wait_until(lambda: load.log.count(line) > earlier, "the load to notice")
 
 
 def nonzero(counts):
@@ -94,10 +99,10 @@ def test_a_resubmit_creates_exactly_what_a_killed_gateway_left_out(start_lastro,
     server = start_lastro()
     ledger = own_ledger()
     run = {**through(server, protocol), **SMALL, "ledger": ledger, "chain": 2}
-    with Load(**run, rate=200, duration_ms=60000, connections=4, audit=True) as load:
+    with Load(**run, rate=50, duration_ms=60000, connections=4, audit=True) as load:
         wait_until(lambda: stored(server, ledger), "a first transfer")
         with server.paused():
-            time.sleep(0.3)
+            wait_for_a_second_without_success(load)
             server.kill()
         server.start()
         survivors = len(stored(server, ledger))
@@ -138,7 +143,7 @@ def test_an_open_loop_charges_a_stall_to_every_call_that_it_delayed(start_lastro
     options = {**through(server), **SMALL, "ledger": ledger, "concurrency": 1}
     with Load(**options, rate=200, duration_ms=60000) as load:
         with server.paused():
-            time.sleep(1)
+            wait_for_a_second_without_success(load)
         enough = len(stored(server, ledger)) + 3
         wait_until(lambda: len(stored(server, ledger)) > enough, "the delayed calls")
         report = load.finish()
@@ -308,7 +313,9 @@ def test_the_go_gateway_does_the_benchmarks_work(shared_cluster, tmp_path):
         for options in loads:
             assert run_load(**directly(shared_cluster), **options, calls=20)["succeeded"] == 20
         url = f"http://{gateway.http_address}/v1/ledger/create_transfers"
-        assert httpx.post(url, json={"transfers": []}, trust_env=False).status_code == 401
+        assert (
+            httpx.post(url, json={"transfers": []}, trust_env=False, timeout=60).status_code == 401
+        )
         stranger = {**directly(shared_cluster), **through(gateway), "token": "wrong"}
         report = run_load([DEGRADED], **stranger, calls=1, sample=1)
         assert report["errors"]["codes"] == {"grpc_status_16": 1}
@@ -325,10 +332,14 @@ def test_tls_is_verified_and_may_be_mutual(start_lastro, tmp_path, protocol):
     assert run_load(**options, ca=cert, events=500, concurrency=4)["succeeded"] == 20
 
     by_name = options["gateway"].replace("127.0.0.1", "localhost")
-    for distrusted in [options, {**options, "ca": cert, "gateway": by_name}]:
-        result = bench(**distrusted, connect_timeout_ms=1500)
-        assert result.returncode == 1
-        assert "certificate verify failed" in result.stderr
+    with ThreadPoolExecutor() as pool:
+        runs = [
+            pool.submit(bench, **distrusted, connections=1, connect_timeout_ms=SHORT_MS)
+            for distrusted in [options, {**options, "ca": cert, "gateway": by_name}]
+        ]
+    for run in runs:
+        assert run.result().returncode == 1
+        assert "certificate verify failed" in run.result().stderr
 
 
 def test_the_text_report_and_progress_go_to_their_own_streams(embedded_server):

@@ -8,9 +8,7 @@ from harness import confine, wire
 from harness.cluster import BUNDLED_RELEASE, NEWEST_LIBRARY, NEWEST_RELEASE, server_release
 from harness.impostor import evicting, impostor, silent_port
 from harness.lastro import run_lastro
-from harness.process import free_port
-
-SHORT_MS = 2000
+from harness.process import SHORT_MS, free_port
 
 
 class Report:

@@ -8,7 +8,7 @@ import pytest
 
 from harness.http_client import HttpLedger
 from harness.lastro import BINARY, environment, run_lastro
-from harness.process import free_port, wait_until
+from harness.process import SHORT_MS, free_port, wait_until
 from harness.proxy import Proxy
 from harness.records import new_id, open_accounts, outcomes, transfer
 
@@ -87,7 +87,7 @@ def test_the_command_shows_progress_and_fails_if_the_ledger_goes(start_lastro, s
     with HttpLedger(upstream) as ledger:
         accounts = open_accounts(ledger, 2)
         create(ledger, *(transfer(*accounts) for _ in range(3000)))
-    settings = {"HOLDS_PAUSE_MS": 2500, "READ_DEADLINE_MS": 1000, "CONNECT_TIMEOUT_MS": 3000}
+    settings = {"HOLDS_PAUSE_MS": 2500, "READ_DEADLINE_MS": 1000, "CONNECT_TIMEOUT_MS": SHORT_MS}
     command = subprocess.Popen(
         [BINARY, "holds"],
         env=environment({"TB_ADDRESSES": upstream.native_address, **settings}),

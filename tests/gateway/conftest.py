@@ -18,6 +18,7 @@ def start_proxied(stack, start_lastro):
         if not cluster:
             start_lastro(NATIVE_ADDR=f"127.0.0.1:{port}")
         proxy = stack.enter_context(Proxy(port))
+        settings = {"WRITE_DEADLINE_MS": 50_000, "READ_DEADLINE_MS": 50_000, **settings}
         return SimpleNamespace(
             proxy=proxy, server=start_lastro(TB_ADDRESSES=proxy.port, **settings)
         )

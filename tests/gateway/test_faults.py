@@ -7,9 +7,10 @@ import pytest
 
 from harness.grpc_client import GrpcLedger, encode_request
 from harness.http_client import HttpLedger, Refused
-from harness.process import wait_until
-from harness.raw_http import GRPC_LOOKUP, Http2, grpc_message
+from harness.process import SHORT_MS, wait_until
+from harness.raw_http import GRPC_LOOKUP, Http1, Http2, grpc_message, http1_request, lookup_body
 from harness.records import chain, new_id, open_accounts, outcomes, transfer
+from harness.wire import u128
 
 pytestmark = pytest.mark.threaded
 
@@ -34,14 +35,14 @@ def pool(stack):
 
 
 def test_a_sent_write_is_unknown_and_a_queued_one_is_not_sent(start_proxied, connect, pool):
-    proxied = start_proxied(WRITE_DEADLINE_MS=3000)
+    proxied = start_proxied(WRITE_DEADLINE_MS=SHORT_MS)
     with connect(proxied.server) as ledger:
         debit, credit = open_accounts(ledger, 2)
         sent, queued = (
             chain(transfer(debit, credit), transfer(debit, credit)),
             transfer(debit, credit),
         )
-        with proxied.proxy.holding("replies"):
+        with proxied.proxy.holding("replies", once_sent=u128(sent[0]["id"])):
             first = send_held(proxied, pool, ledger.create_transfers, sent)
             expired = refusal(ledger.create_transfers, [queued])
             assert outcomes(first.result()) == ["unknown"] * 2
@@ -54,16 +55,19 @@ def test_a_sent_write_is_unknown_and_a_queued_one_is_not_sent(start_proxied, con
 
 
 def test_a_callers_shorter_timeout_is_the_deadline(start_proxied):
-    """On a raw connection, since a gRPC library would race the answer with its own timer."""
+    """On raw connections, since a gRPC library would race the answer with its own timer, and an
+    HTTP library sends the body later than the head, from which the time counts."""
     proxied = start_proxied(WRITE_DEADLINE_MS=600_000, READ_DEADLINE_MS=600_000)
     server = proxied.server
     message = grpc_message(encode_request("lookup_accounts", {"ids": [1]}))
+    request = http1_request(server.token, lookup_body(1), "Request-Timeout-Ms: 500")
     with Http2(server.grpc_address, server.token) as wire, HttpLedger(server) as ledger:
         with proxied.proxy.holding():
             stream = wire.start(GRPC_LOOKUP, {"grpc-timeout": "1S"})
             wire.data(stream, message)
             assert wire.reply(stream).refusal == (14, "unavailable")
-            assert refusal(ledger.lookup_accounts, [1], timeout=0.5).code == "unavailable"
+            with Http1(server.http_address) as old:
+                assert old.ask(request).json["code"] == "unavailable"
         assert ledger.lookup_accounts([1]) == [None]
 
 
@@ -119,12 +123,12 @@ def test_past_the_limit_calls_are_refused_at_once_and_others_still_get_in(
 
 @pytest.mark.parametrize(("ledger_returns", "outcome"), [(True, "created"), (False, "unknown")])
 def test_sigterm_answers_the_calls_in_flight(start_proxied, connect, pool, ledger_returns, outcome):
-    proxied = start_proxied(WRITE_DEADLINE_MS=10000 if ledger_returns else 3000)
+    proxied = start_proxied(WRITE_DEADLINE_MS=50_000 if ledger_returns else SHORT_MS)
     server = proxied.server
     with connect(server) as ledger:
-        debit, credit = open_accounts(ledger, 2)
-        with proxied.proxy.holding():
-            call = send_held(proxied, pool, ledger.create_transfers, [transfer(debit, credit)])
+        event = transfer(*open_accounts(ledger, 2))
+        with proxied.proxy.holding(once_sent=u128(event["id"])):
+            call = send_held(proxied, pool, ledger.create_transfers, [event])
             server.signal(signal.SIGTERM)
             wait_until(lambda: server.logged("draining"), "the drain")
             assert not server.ready
@@ -139,14 +143,14 @@ def test_a_real_eviction_heals_once_and_tells_what_a_lost_attempt_may_have_done(
     start_cluster, start_proxied, pool, stack
 ):
     cluster = start_cluster()
-    proxied = start_proxied(cluster, WRITE_DEADLINE_MS=60000, READ_DEADLINE_MS=60000)
+    proxied = start_proxied(cluster)
     server, proxy = proxied.server, proxied.proxy
     ledger = stack.enter_context(HttpLedger(server))
     debit, credit = open_accounts(ledger, 2)
     threads = server.status("Threads")
     events = [*chain(transfer(debit, credit), transfer(debit, credit)), transfer(debit, new_id())]
 
-    with proxy.holding("replies"):
+    with proxy.holding("replies", once_sent=u128(events[0]["id"])):
         write = send_held(proxied, pool, ledger.call, "create_transfers", {"transfers": events})
         with cluster.client() as direct:
             wait_until(lambda: direct.lookup_transfers([events[0]["id"]]), "the write to apply")
@@ -196,7 +200,7 @@ def test_a_paused_or_restarted_cluster_costs_no_session_and_no_duplicate(
 
 @pytest.mark.unsanitized
 def test_a_ledger_that_is_always_600_ms_away_earns_a_hint(start_proxied, stack):
-    proxied = start_proxied(READ_DEADLINE_MS=30000)
+    proxied = start_proxied()
     ledger = stack.enter_context(HttpLedger(proxied.server))
     proxied.proxy.delay = 0.61
     for _ in range(5):
@@ -204,9 +208,12 @@ def test_a_ledger_that_is_always_600_ms_away_earns_a_hint(start_proxied, stack):
     assert "order" in proxied.server.logged("ledger_always_slow")[0]["hint"]
 
 
-def test_dashboards_find_their_series(embedded_server):
+def test_dashboards_find_their_series(start_lastro):
+    server = start_lastro()
+    with HttpLedger(server) as ledger:
+        open_accounts(ledger, 1)
     for name in ("tbgw_rpc_duration_ms", "tbgw_tb_roundtrip_ms", "tbgw_queue_wait_ms"):
         low, high, every = (
-            embedded_server.metric(f"{name}_bucket", le=edge) for edge in ("600", "3000", "+Inf")
+            server.metric(f"{name}_bucket", le=edge) for edge in ("600", "3000", "+Inf")
         )
-        assert low <= high <= every == embedded_server.metric(f"{name}_count")
+        assert low <= high <= every == server.metric(f"{name}_count") == 1

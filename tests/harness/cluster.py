@@ -83,7 +83,7 @@ class Cluster:
     def evict_everyone(self):
         """Fills the 64 sessions, evicting whoever sends nothing meanwhile."""
         port = self.ports[self.replicas.index(self.primary()[1])]
-        for _ in range(64):
+        for _ in range(64 + 8):  # Spare ones, for a request that was already on its way.
             # Not the official client, whose first call takes 600 ms.
             with WireClient(f"127.0.0.1:{port}", cluster=self.cluster_id) as client:
                 client.register()

@@ -118,8 +118,11 @@ class Lastro(Process):
 
     def metric(self, name, **labels):
         """The sum of the series that have this name and these labels."""
+        assert self.running, self.log
+        # A test's short REQUEST_TIMEOUT_MS applies to this listener too.
+        page = wait_until(lambda: self.probe("/metrics")[1], "the metrics")
         # Parsing the whole page is slow, and tests poll this.
-        lines = [line for line in self.probe("/metrics")[1].splitlines() if line.startswith(name)]
+        lines = [line for line in page.splitlines() if line.startswith(name)]
         values = [
             sample.value
             for family in text_string_to_metric_families("\n".join(lines))

@@ -20,6 +20,9 @@ BUILD = Path(os.environ.get("LASTRO_BUILD", ROOT / "build"))
 _DIES_WITH_PARENT = ["/usr/bin/setpriv", "--pdeathsig", "KILL"]
 _port_claims = []
 
+# For a limit that a test waits out, and that its other steps must beat on a busy machine.
+SHORT_MS = 5000
+
 
 def free_port():
     """A port below the ephemeral range that no other test process will pick."""

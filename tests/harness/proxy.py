@@ -19,6 +19,7 @@ class Proxy:
         self.request_bytes = 0
         self.connections_made = 0
         self._held = set()
+        self._cue = b""
         self._writers = set()
 
     def __enter__(self):
@@ -31,9 +32,13 @@ class Proxy:
         self._loop.close()
 
     @contextmanager
-    def holding(self, *directions):
+    def holding(self, *directions, once_sent=b""):
         """Lets no "requests" or "replies" through, or neither, as a link that loses every packet
-        does. What was held arrives afterwards, unless the connections are reset first."""
+        does. What was held arrives afterwards, unless the connections are reset first.
+
+        With `once_sent`, it starts at the request that has these bytes. Otherwise a heartbeat may
+        be the first to be held, and a gateway sends nothing behind that."""
+        self._cue = once_sent
         self._held = set(directions or ("requests", "replies"))
         try:
             yield
@@ -79,7 +84,7 @@ class Proxy:
             while item := await queue.get():
                 due, data = item
                 while not writer.is_closing() and (
-                    direction in self._held or time.monotonic() < due
+                    (direction in self._held and not self._cue) or time.monotonic() < due
                 ):
                     await asyncio.sleep(0.002)
                 if not writer.is_closing():
@@ -88,7 +93,10 @@ class Proxy:
         delivery = asyncio.create_task(deliver())
         with suppress(OSError):
             while data := await reader.read(1 << 20):
-                self.request_bytes += len(data) if direction == "requests" else 0
+                if direction == "requests":
+                    self.request_bytes += len(data)
+                    if self._cue and self._cue in data:
+                        self._cue = b""
                 delay = self.delay if direction == "replies" else 0
                 await queue.put((time.monotonic() + delay, data))
         await queue.put(None)

@@ -11,7 +11,7 @@ import pytest
 
 from harness.http_client import HttpLedger
 from harness.lastro import TOKEN, run_lastro
-from harness.process import free_port, is_held_by_peer, wait_until
+from harness.process import SHORT_MS, free_port, is_held_by_peer, wait_until
 from harness.raw_http import (
     HEADERS,
     LOOKUP,
@@ -44,22 +44,35 @@ def open_connections(server):
     return server.metric("lastro_connections", listener="http")
 
 
+def call(server, data, **options):
+    """A connection whose time starts with all of `data` there, however slow this process is."""
+    with server.paused():
+        wire = Http1(server.http_address, **options)
+        wire.send(data)
+    return wire
+
+
 def large_lookup(server):
     """A small request whose reply is over 2 MiB."""
-    with HttpLedger(server) as ledger:
-        ledger.create_accounts([{"id": 1, "ledger": 1, "code": 1}])
+    body = b'{"accounts": [{"id": 1, "ledger": 1, "code": 1}]}'
+    line = "POST /v1/ledger/create_accounts HTTP/1.1"
+    with call(server, http1_request(TOKEN, body, line=line)) as wire:
+        assert wire.reply().json["results"][0]["outcome"] == "created"
     return lookup_body(*[1] * 8189)
 
 
 def test_slow_and_silent_callers_are_timed_out(start_lastro, stack):
     server = start_lastro(REQUEST_TIMEOUT_MS=1500)
-    silent, in_head, in_body = (stack.enter_context(Http1(server.http_address)) for _ in range(3))
-    in_head.send(GOOD[:30])
-    in_body.send(GOOD[:-1])
-    in_stream, in_block = (stack.enter_context(Http2(server.http_address, TOKEN)) for _ in range(2))
-    stream = in_stream.start(LOOKUP)
-    in_block.output += frame(HEADERS, 0, 1, b"\x83")
-    in_block.flush()
+    silent, in_head, in_body = (
+        stack.enter_context(call(server, data)) for data in (b"", GOOD[:30], GOOD[:-1])
+    )
+    with server.paused():
+        in_stream = stack.enter_context(Http2(server.http_address, TOKEN))
+        stream = in_stream.start(LOOKUP)
+        in_stream.flush()
+        in_block = stack.enter_context(Http2(server.http_address, TOKEN))
+        in_block.output += frame(HEADERS, 0, 1, b"\x83")
+        in_block.flush()
 
     assert in_stream.reply(stream).refusal == (408, "request_timeout")
     in_stream.read_until(lambda: in_stream.replies[stream].reset == NO_ERROR)
@@ -76,8 +89,7 @@ def test_slow_and_silent_callers_are_timed_out(start_lastro, stack):
 
 def test_dripping_bytes_buys_no_time(start_lastro):
     server = start_lastro(REQUEST_TIMEOUT_MS=1500)
-    with Http1(server.http_address) as wire:
-        wire.send(http1_head(TOKEN, "Content-Length: 100000"))
+    with call(server, http1_head(TOKEN, "Content-Length: 100000")) as wire:
 
         def refused():
             wire.send(b" ")
@@ -88,7 +100,7 @@ def test_dripping_bytes_buys_no_time(start_lastro):
 
 
 def test_idle_connections_close_but_pings_and_watches_keep_them(start_lastro, stack):
-    server = start_lastro(IDLE_TIMEOUT_MS=2500)
+    server = start_lastro(IDLE_TIMEOUT_MS=SHORT_MS)
     idle, pinging, watching = (stack.enter_context(Http2(server.grpc_address)) for _ in range(3))
     watch = watching.request(WATCH, grpc_message(b""))
     watching.read_until(lambda: watching.replies[watch].body)
@@ -112,10 +124,12 @@ def test_idle_connections_close_but_pings_and_watches_keep_them(start_lastro, st
 def test_callers_that_take_no_replies_are_cut_off(start_lastro, stack):
     server = start_lastro(REQUEST_TIMEOUT_MS=1500)
     body = large_lookup(server)
-    deaf = stack.enter_context(Http1(server.http_address, receive_buffer=4096))
-    deaf.send(http1_request(TOKEN, body) * 3)
-    shut = stack.enter_context(Http2(server.http_address, TOKEN, window=0))
-    assert shut.ask(LOOKUP, body).reset == CANCEL
+    stack.enter_context(call(server, http1_request(TOKEN, body) * 3, receive_buffer=4096))
+    with server.paused():
+        shut = stack.enter_context(Http2(server.http_address, TOKEN, window=0))
+        stream = shut.request(LOOKUP, body)
+        shut.flush()
+    assert shut.reply(stream).reset == CANCEL
     wait_until(
         lambda: server.metric("lastro_connections_dropped_total", reason="not_reading") == 1,
         "the deaf connection to be dropped",
@@ -125,8 +139,7 @@ def test_callers_that_take_no_replies_are_cut_off(start_lastro, stack):
 def test_a_closed_callers_unread_reply_does_not_stay_in_the_kernel(start_lastro):
     server = start_lastro(REQUEST_TIMEOUT_MS=1000)
     request = http1_request(TOKEN, large_lookup(server), "Connection: close")
-    with Http1(server.http_address, receive_buffer=4096) as deaf:
-        deaf.send(request)
+    with call(server, request, receive_buffer=4096) as deaf:
         assert deaf.input.readline() == b"HTTP/1.1 200 OK\r\n"
         wait_until(lambda: not is_held_by_peer(deaf.socket), "the server's socket to go")
 
@@ -169,22 +182,22 @@ def test_one_connection_cannot_hoard_partial_bodies(start_lastro):
 
 def test_hoarders_give_way_when_memory_is_short(start_lastro, stack):
     server = start_lastro(**PATIENT)
-    hoarders = [stack.enter_context(Http1(server.http_address)) for _ in range(16)]
-    for wire in hoarders:
-        wire.send(http1_request(TOKEN, bytes(8 * MIB))[:-1])
-    refusals = set()
+    hoarders, refusals = [], set()
 
     def has_refused(refusal):
+        """Each that was sent away is replaced, since a shortage is soon forgotten."""
+        while len(hoarders) < 16:
+            hoarders.append(stack.enter_context(Http1(server.http_address)))
+            hoarders[-1].send(http1_request(TOKEN, bytes(8 * MIB))[:-1])
         for wire in [wire for wire in hoarders if select([wire.socket], [], [], 0)[0]]:
             hoarders.remove(wire)
             refusals.add(wire.reply().refusal)
         return refusal in refusals
 
-    # Before the large request, which could otherwise be the one that finds memory short.
     wait_until(lambda: has_refused((503, "overloaded")), "a hoarder to be refused")
     assert is_served(server)
-    wait_until(lambda: is_served(server, BODY.ljust(8 * MIB)), "room for a large request")
     wait_until(lambda: has_refused((408, "request_timeout")), "a hoarder to be timed out")
+    wait_until(lambda: is_served(server, BODY.ljust(8 * MIB)), "room for a large request")
     assert refusals == {(408, "request_timeout"), (503, "overloaded")}
 
 

@@ -71,13 +71,14 @@ def test_tls_1_2_works_and_ends_with_a_notice_of_closure(start, authority):
         assert secure.makefile("rb").read().startswith(b"HTTP/1.1 200 OK")
 
 
-def test_plain_text_and_stalled_handshakes_get_nothing(start):
+def test_plain_text_and_stalled_handshakes_get_nothing(start, stack):
     server = start(REQUEST_TIMEOUT_MS=1500)
-    with Http1(server.http_address) as plain, Http1(server.http_address) as stalled:
+    with server.paused():  # Their time starts once they have sent it.
+        plain, stalled = (stack.enter_context(Http1(server.http_address)) for _ in range(2))
         plain.send(http1_request(TOKEN, lookup_body(7)))
         stalled.send(b"\x16\x03\x01")
-        assert b"HTTP" not in plain.rest()
-        assert stalled.rest() == b""
+    assert b"HTTP" not in plain.rest()
+    assert stalled.rest() == b""
     assert server.metric("lastro_connections_dropped_total", reason="tls_failed") == 1
 
 
@@ -103,7 +104,7 @@ def test_sighup_swaps_the_certificate_only_for_a_matching_pair(start, authority,
     server = start()
     successor = Authority(tmp_path, "successor")
     cert, key = successor.issue("renewed")
-    with https(server, authority) as already_open:
+    with https(server, authority, limits=httpx.Limits(keepalive_expiry=None)) as already_open:
         shutil.copy(cert, server.settings["TLS_CERT"])
         server.signal(signal.SIGHUP)
         (failure,) = wait_until(lambda: server.logged("reload_failed"), "the failed reload")

@@ -65,7 +65,9 @@ def test_each_token_has_its_scope_and_near_misses_have_none(start_lastro, file):
 @pytest.mark.parametrize("authorization", [None, TOKEN, f"Basic {TOKEN}", "Bearer"])
 def test_a_call_without_a_bearer_token_is_challenged(embedded_server, authorization):
     headers = {"Authorization": authorization} if authorization else {}
-    response = httpx.post(embedded_server.url + LOOKUP, headers=headers, trust_env=False)
+    response = httpx.post(
+        embedded_server.url + LOOKUP, headers=headers, trust_env=False, timeout=60
+    )
     assert response.status_code == 401
     assert response.headers["WWW-Authenticate"].startswith("Bearer ")
 

@@ -17,7 +17,7 @@ OPERATIONS = [path.rpartition("/")[2] for path in DOCUMENT["paths"] if "/ledger/
 
 
 def test_the_document_is_valid_and_is_served_without_a_token(embedded_server):
-    served = httpx.get(f"{embedded_server.url}/openapi.json", trust_env=False)
+    served = httpx.get(f"{embedded_server.url}/openapi.json", trust_env=False, timeout=60)
     assert served.json() == DOCUMENT
     openapi_spec_validator.validate(DOCUMENT, cls=openapi_spec_validator.OpenAPIV31SpecValidator)
 

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from harness import wire
-from harness.process import wait_until
+from harness.process import SHORT_MS, wait_until
 from harness.records import new_id
 from harness.wire import CREATE_ACCOUNTS, CREATED, LOOKUP_ACCOUNTS, QUERY_ACCOUNTS, WireClient
 
@@ -200,7 +200,7 @@ def test_a_wrong_cluster_id_is_named_but_cannot_flood_the_log(start_lastro):
 
 
 def test_slow_and_silent_connections_are_closed_but_their_clients_carry_on(start_lastro, dial):
-    server = start_lastro(native=True, REQUEST_TIMEOUT_MS=500, IDLE_TIMEOUT_MS=2500)
+    server = start_lastro(native=True, REQUEST_TIMEOUT_MS=500, IDLE_TIMEOUT_MS=SHORT_MS)
     silent, in_header, in_body = clients = [dial(server) for _ in range(3)]
     in_header.send(in_header.ping()[:100])
     in_body.send(in_body.request(CREATE_ACCOUNTS, [wire.account(1)] * 100)[:1000])

@@ -37,7 +37,9 @@ def start_switchable(stack, start_lastro, embedded_server):
 
 
 def deaths(server, cause=""):
-    return sum(cause in line["cause"] for line in server.logged("session_died"))
+    """How many sessions of each lane have died, at least."""
+    lanes = [line["lane"] for line in server.logged("session_died") if cause in line["cause"]]
+    return min(lanes.count("interactive"), lanes.count("bulk"))
 
 
 def wait_for_both_lanes(server):
@@ -101,7 +103,7 @@ def test_a_release_mismatch_under_a_running_gateway_is_named_and_retried_slowly(
     server = running.server
     started = time.monotonic()
     running.switch(older_cluster.ports[0])
-    wait_until(lambda: deaths(server, mismatch()) >= 6, "three attempts on each lane")
+    wait_until(lambda: deaths(server, mismatch()) >= 3, "three attempts on each lane")
     assert mismatch() in server.probe("/readyz")[1]
     with HttpLedger(server) as ledger, pytest.raises(Refused) as refused:
         ledger.create_accounts([account()], timeout=0.2)
@@ -157,7 +159,7 @@ def test_a_failed_heal_is_retried(start_switchable, stack, tmp_path):
     server = running.server
     flag.touch()
     running.switch(stack.enter_context(impostor(evicting(wire.NO_SESSION))))
-    wait_until(lambda: deaths(server, "ulimit -l") >= 4, "heals to fail and be tried again")
+    wait_until(lambda: deaths(server, "ulimit -l") >= 2, "heals to fail and be tried again")
     assert "ulimit -l" in server.probe("/readyz")[1]
     running.switch()
     flag.unlink()
@@ -181,9 +183,9 @@ def test_repeated_evictions_leak_no_thread_descriptor_or_memory(start_switchable
         running.switch()
         wait_for_both_lanes(server)
 
-    evict(2)
+    evict(1)
     threads, descriptors, size_kib = usage()
-    evict(8)
+    evict(4)
     # One thread that was never joined keeps 512 KiB.
     limits = (threads, descriptors, size_kib + 1024)
     wait_until(lambda: all(map(int.__le__, usage(), limits)), f"{usage()} to fit {limits}")

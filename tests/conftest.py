@@ -17,9 +17,14 @@ from harness.process import free_port, wait_until
 
 HttpLedger.response_hooks = (check_response,)
 
-# A busy machine can miss the default. Tests of the deadline set their own. Reconciliation runs
+# A busy machine can miss the defaults. Tests of a deadline set their own. Reconciliation runs
 # only when asked, since tests plant discrepancies on shared servers.
-Lastro.default_settings = {"RECONCILE_INTERVAL_MS": 0, "READ_DEADLINE_MS": 10_000}
+Lastro.default_settings = {
+    "RECONCILE_INTERVAL_MS": 0,
+    "READ_DEADLINE_MS": 10_000,
+    "MONEY_DEADLINE_MS": 30_000,
+    "DATABASE_DEADLINE_MS": 30_000,
+}
 
 # Shared servers take the largest calls, and wait for a disk that every other test flushes too.
 PATIENT = {"WRITE_DEADLINE_MS": 25_000, "READ_DEADLINE_MS": 25_000, "CONNECT_TIMEOUT_MS": 50_000}

@@ -17,6 +17,9 @@ pytestmark = pytest.mark.threaded
 
 WRITE = {"sink": "test", "from_position": 1}
 
+# A short deadline passes in a worker's hands, or on a busy machine before a worker has the call.
+TOO_LATE = {(503, "database_unavailable", True), (504, "deadline_exceeded", True)}
+
 
 @pytest.fixture
 def start_client(start_serve, stack):
@@ -85,9 +88,9 @@ def test_a_commit_whose_answer_is_lost_is_unknown(start_client, database, proxy)
     prepare_writes(database)
     assert write(rail).status_code == 200
     with proxy.holding("replies"):
-        assert verdict(write(rail, **within(2000))) == (503, "commit_unknown", False)
+        assert verdict(write(rail, **within(5000))) == (503, "commit_unknown", False)
         wait_until(lambda: writes(database) == 2, "the commit")
-        assert verdict(write(rail, **within(1000))) == (503, "database_unavailable", True)
+        assert verdict(write(rail, **within(1000))) in TOO_LATE
     assert write(rail).status_code == 200
     assert writes(database) == 3
 
@@ -98,7 +101,7 @@ def test_a_hung_database_makes_it_unready_and_cannot_keep_it_from_stopping(
     server, rail = start_client(DATABASE_URL=database.through(proxy.port).url, DATABASE_POOL_SIZE=1)
     assert read(rail).status_code == 200
     with proxy.holding():
-        assert verdict(read(rail, **within(1000))) == (503, "database_unavailable", True)
+        assert verdict(read(rail, **within(1000))) in TOO_LATE
         wait_until(lambda: "database is not answering" in server.probe("/readyz")[1], "unreadiness")
         assert server.probe("/healthz")[0] == 200
         server.stop()
@@ -138,7 +141,13 @@ def test_a_statement_that_waits_too_long_is_ended_by_the_server(start_client, da
     prepare_writes(database)
     waiting = "SELECT FROM pg_stat_activity WHERE datname = %s AND wait_event = 'transactionid'"
     with writes_blocked(database):
-        assert write(rail, **within(1500)).status_code == 503
+
+        def is_cancelled():
+            answer = write(rail, **within(1000))
+            assert answer.status_code in (503, 504)
+            return "SQLSTATE 57014" in answer.json()["detail"] and verdict(answer)
+
+        assert wait_until(is_cancelled, "PostgreSQL's no") == (503, "database_unavailable", True)
         wait_until(lambda: not database.query(waiting, database.name), "the statement to end")
     assert writes(database) == 0
 
@@ -222,7 +231,7 @@ def test_everything_works_through_pgbouncer(
     pooled.append()
     assert len(nats.messages(101)) == 101
     assert verdict(write(rail)) == (404, "sink_not_found", True)
-    assert server.logged("polling_for_events")
+    wait_until(lambda: server.logged("polling_for_events"), "the listener to give up")
     state = """SELECT current_setting('statement_timeout'),
         (SELECT count(*) FROM pg_listening_channels()),
         (SELECT count(*) FROM pg_prepared_statements)"""

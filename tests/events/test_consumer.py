@@ -60,8 +60,10 @@ def test_bad_messages_fail_none_of_their_batch(start_inbox, nats, database):
     wait_for_acknowledgements(nats)
 
     assert echoed(database) == [id for id in names(200) if id != "id-0100"]
+    # Two batches are at work at once, so either of the pair may have come first.
+    [winner] = [each for each in announced(database, "rail.echoed") if each["id"] == "id-0007"]
     assert letters(database) == [
-        ("conflicting_duplicate", 1, conflict),
+        ("conflicting_duplicate", 1, echo("id-0007") if winner.get("text") else conflict),
         ("constraint_violated", 1, refused),
         ("malformed_json", 1, b""),
         ("message_too_large", 1, large),
@@ -149,6 +151,8 @@ def test_events_that_nats_lost_are_replayed_from_postgresql(start_inbox, nats, d
     server = start_inbox()
     publish(nats, map(echo, names(20)))
     before = [message.data for message in nats.messages(20)]
+    cursor = "SELECT position FROM lastro.sinks WHERE name = 'jetstream'"
+    wait_until(lambda: database.value(cursor) == 20, "the sink to know that they are stored")
     nats.kill()
     nats.wipe()
     nats.start()
@@ -186,8 +190,12 @@ def test_a_consumer_that_could_lose_messages_is_not_used(start_serve, nats, data
     nats.jetstream("add_consumer", STREAM, durable_name=CONSUMER, max_deliver=5)
     publish(nats, [echo("a")])
     server = start_serve(NATS_URL=nats.url, NATS_INBOX_SUBJECT=SUBJECT)
-    [line] = wait_until(lambda: server.logged("inbox_disconnected"), "the refusal")
-    assert "no limit on deliveries" in line["cause"]
+
+    def refusals():
+        lines = server.logged("inbox_disconnected")
+        return [line for line in lines if "no limit on deliveries" in line["cause"]]
+
+    assert len(wait_until(refusals, "the refusal")) == 1
     assert echoed(database) == []
 
     def delete_consumer():

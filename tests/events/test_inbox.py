@@ -4,8 +4,10 @@ import base64
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
+from psycopg import errors
 
 from harness.process import wait_until
 from harness.proxy import Proxy
@@ -147,7 +149,14 @@ def test_a_commit_whose_answer_is_lost_is_unknown_and_then_a_duplicate(start_rai
     proxy = stack.enter_context(Proxy(database.port))
     _, rail = start_rail(DATABASE_URL=database.through(proxy.port).url)
     with database.connect() as blocker, ThreadPoolExecutor() as pool:
-        blocker.execute("LOCK lastro.outbox, lastro.events IN SHARE MODE")
+
+        def lock_both():
+            """Never waiting for one while it has the other, which the relay may want."""
+            with suppress(errors.LockNotAvailable), blocker.transaction():
+                return blocker.execute("LOCK lastro.outbox, lastro.events IN SHARE MODE NOWAIT")
+
+        blocker.execute("SELECT")  # Begins the transaction that will hold them.
+        wait_until(lock_both, "the tables to be free")
         sending = pool.submit(rail.send, echo("a"))
         waiting = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
                      AND wait_event_type = 'Lock' AND query ~ 'append_own_events'"""

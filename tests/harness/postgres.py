@@ -56,6 +56,23 @@ class Database:
     def value(self, sql, *parameters):
         return self.query(sql, *parameters)[0][0]
 
+    def alter(self, sql):
+        """For a script that locks several tables under a running server. It gives way and tries
+        again before either of them can be ended for a deadlock."""
+
+        def got_through():
+            with suppress(psycopg.errors.LockNotAvailable):
+                self.query(f"SET LOCAL lock_timeout = 100; {sql}")
+                return True
+
+        wait_until(got_through, "the tables to be free")
+
+    def wait_until_unused(self):
+        """A program's sessions outlive it for a moment."""
+        others = """SELECT FROM pg_stat_activity WHERE datname = current_database()
+                    AND application_name LIKE 'lastro%'"""
+        wait_until(lambda: not self.query(others), "lastro's sessions to end")
+
     def append(self, type="order.placed", key="key", payload="{}"):
         """Commits one event as an outside writer, and returns its id."""
         with self.connect() as connection:

@@ -38,6 +38,7 @@ class Proxy:
 
         With `once_sent`, it starts at the request that has these bytes. Otherwise a heartbeat may
         be the first to be held, and a gateway sends nothing behind that."""
+        assert set(directions) <= {"requests", "replies"}
         self._cue = once_sent
         self._held = set(directions or ("requests", "replies"))
         try:

@@ -62,7 +62,7 @@ def echoed(database):
 
 def break_effects(database, id, sqlstate):
     """Has the database refuse the effect of one echo, until `mend_effects`."""
-    database.query(f"""
+    database.alter(f"""
         CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
             $$ BEGIN RAISE 'refused by the test' USING ERRCODE = '{sqlstate}'; END $$;
         CREATE TRIGGER refuse BEFORE INSERT ON lastro.outbox FOR EACH ROW
@@ -72,4 +72,4 @@ def break_effects(database, id, sqlstate):
 
 
 def mend_effects(database):
-    database.query("DROP FUNCTION refuse CASCADE")
+    database.alter("DROP FUNCTION refuse CASCADE")

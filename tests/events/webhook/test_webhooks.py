@@ -50,6 +50,7 @@ class Hooks:
 def start(start_serve, stack):
     def start(**settings):
         defaults = {"WEBHOOK_ALLOWED_NETWORKS": "127.0.0.1", "WEBHOOK_RETRY_MS": 20}
+        defaults["EVENTS_LEASE_MS"] = NEVER_MS  # A renewal that comes late repeats deliveries.
         server = start_serve(**{**defaults, **settings})
         return Hooks(server, stack.enter_context(HttpLedger(server)).http)
 
@@ -101,17 +102,21 @@ def test_both_secrets_sign_during_the_grace_period(start, listen, database):
     hook = hooks.create(receiver.url)
     secrets = [hook["secret"]]
 
-    def rotate(**body):
-        secrets.append(hooks.call("POST", f"/{hook['id']}/rotate-secret", **body)["secret"])
+    def signers_with_the_newest():
+        count = len(receiver.requests)
         database.append()
-        request = receiver.wait(len(secrets) - 1)[-1]
+        request = receiver.wait(count + 1)[-1]
         valid = []
         for secret in secrets:
             try:
                 valid.append(Webhook(secret).verify(request.body, request.headers) == {})
             except WebhookVerificationError:
                 valid.append(False)
-        return valid
+        return valid[-1] and valid
+
+    def rotate(**body):
+        secrets.append(hooks.call("POST", f"/{hook['id']}/rotate-secret", **body)["secret"])
+        return wait_until(signers_with_the_newest, "the sender to learn of the new secret")
 
     assert rotate() == [True, True]
     assert rotate(grace_s=0) == [False, False, True]
@@ -129,7 +134,11 @@ def test_a_subscription_is_filtered_paused_changed_and_deleted(start, listen, da
     assert [request.id for request in receiver.wait(2)] == ids[3:]
     wait_until_settled(database, hook)
 
-    assert hooks.call("PATCH", path, enabled=False)["state"] == "disabled"
+    def disable():
+        assert hooks.call("PATCH", path, enabled=False)["state"] == "disabled"
+        wait_until(lambda: receiver.closed == receiver.connections, "the sender to learn of it")
+
+    disable()
     id = database.append("any")
     backlog = {"name": "lastro_events_backlog", "stage": hook["sink"]}
     wait_until(lambda: f'{hook["sink"]}"}} 1\n' in hooks.server.probe("/metrics")[1], "a backlog")
@@ -143,7 +152,7 @@ def test_a_subscription_is_filtered_paused_changed_and_deleted(start, listen, da
     assert [attempt["event_id"] for attempt in hooks.log(hook, 1, before=page["next"])] == [ids[3]]
     assert len(hooks.log(hook, 1, event_id=id)) == 1
 
-    hooks.call("PATCH", path, enabled=False)
+    disable()
     append_many(database, 2, "'key'")
     wait_until(lambda: hooks.server.metric(**backlog) == 2, "a backlog")
     hooks.call("DELETE", path)
@@ -304,17 +313,23 @@ def test_connections_are_kept_replaced_and_closed(start, listen, database, tmp_p
 
 
 def test_retry_after_and_the_attempt_count_survive_a_crash(start, listen, database):
-    answers = iter([(503, {"Retry-After": 2}), 200])
-    hooks, receiver = start(EVENTS_LEASE_MS=500), listen(lambda _: next(answers))
+    answers = iter([(503, {"Retry-After": 3600}), 200, 200])
+    hooks, receiver = start(), listen(lambda _: next(answers))
     hook = hooks.create(receiver.url)
     id = database.append()
     hooks.log(hook, 1)
     hooks.server.kill()
+    database.wait_until_unused()
+    database.query("UPDATE lastro.leases SET expires_at = now()")
     hooks = start()
-    first, second = receiver.wait(2)
-    assert (first.id, second.id) == (id, id)
-    assert second.time - first.time >= 2
-    assert [attempt["attempt"] for attempt in hooks.log(hook, 2)] == [1, 2]
+    other = database.append(key="other")
+    hooks.log(hook, 2)
+    assert [request.id for request in receiver.requests] == [id, other]
+
+    left_s = database.value("SELECT extract(epoch FROM due_at - now()) FROM lastro.webhook_keys")
+    assert 3400 < left_s <= 3600
+    database.query("UPDATE lastro.webhook_keys SET due_at = now()")
+    assert [attempt["attempt"] for attempt in hooks.log(hook, 2, event_id=id)] == [1, 2]
 
 
 def test_429_pauses_the_whole_endpoint(start, listen, database):

@@ -58,7 +58,8 @@ def test_a_chain_that_the_ledger_has_and_the_records_await_is_no_finding(
     books = start_books()
     wallet = books.bank.open_wallet("10.00")
     deaf = start_books(TB_ADDRESSES=f"127.0.0.1:{proxy.port}", READ_DEADLINE_MS=2000).bank
-    with ThreadPoolExecutor() as pool, proxy.holding("down"):
+    deaf.move_clock("2027-03-01T16:00:00Z")  # So that the other never finds its chain overdue.
+    with ThreadPoolExecutor() as pool, proxy.holding("replies"):
         paying = pool.submit(deaf.pay, wallet, "4.00")
         ids = [books.account_id(wallet)]
         wait_until(lambda: books.ledger.lookup_accounts(ids)[0]["debits_pending"], "the hold")
@@ -66,6 +67,8 @@ def test_a_chain_that_the_ledger_has_and_the_records_await_is_no_finding(
         asked = accepted(deaf.try_post("/v1/reconciliation"), 202)["pass"]
         wait_until(lambda: books.progress()["finished"] >= asked, "the other to take over", 60)
         assert books.findings(state="all") == []
+        in_flight = "SELECT amount FROM lastro.payments WHERE next_state IS NOT NULL"
+        assert books.database.query(in_flight) == [(units("4.00"),)]
     assert paying.result()["amount"] == "4.00"
     assert books.reconcile() == []
 
@@ -263,6 +266,7 @@ def test_imported_and_mended_books_still_agree_with_a_rebuilt_ledger(
     assert brief(books.reconcile()) == [("unrecorded_transfer", "1.00")]
 
     books.bank.server.stop()
+    books.database.wait_until_unused()
     empty = {"TB_ADDRESSES": start_lastro(native=True).native_address}
     names = {"DATABASE_URL": books.database.url, "MONEY_LEDGER": books.bank.ledger_number()}
     rebuilt = run_lastro("rebuild", **empty, **names)

@@ -54,6 +54,7 @@ static _Thread_local struct buffer shared_plain_text;
 static _Thread_local size_t connections_in_thread;
 
 static void on_poll(uv_poll_t *poll, int status, int events);
+static void read_in(struct connection *connection);
 
 static uint64_t now_ms(const struct connection *connection)
 {
@@ -143,6 +144,14 @@ static bool load_wire(struct connection *connection)
     return connection->wire.size > 0;
 }
 
+static void close_broken(struct connection *connection)
+{
+    if (connection->group->reads_last_words && connection->phase == PHASE_OPEN) {
+        read_in(connection);
+    }
+    connection_close(connection);
+}
+
 /* Whether everything has gone to the kernel. */
 static bool write_out(struct connection *connection)
 {
@@ -151,7 +160,7 @@ static bool write_out(struct connection *connection)
         ssize_t sent = send(connection->descriptor, connection->wire.data + connection->wire_sent,
                             left, MSG_NOSIGNAL);
         if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-            connection_close(connection);
+            close_broken(connection);
             return false;
         }
         if (sent > 0) {
@@ -269,7 +278,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
     if (status < 0 || (events & UV_PRIORITIZED) != 0) {
-        connection_close(connection);
+        close_broken(connection);
         return;
     }
     if ((events & UV_WRITABLE) != 0 && write_out(connection)) {

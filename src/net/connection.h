@@ -87,6 +87,8 @@ struct connection_group {
     void *context;
     struct tls *tls;
     uint64_t write_timeout_ms;
+    /* For a client: what the peer sent before the connection broke is still received. */
+    bool reads_last_words;
     struct list members;
     uint32_t count;
     struct metric *open;

@@ -5,7 +5,7 @@ import random
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
@@ -126,10 +126,13 @@ def test_a_resubmit_creates_exactly_what_a_killed_gateway_left_out(start_lastro,
     assert len(stored(server, ledger)) == 2 * first["calls"]
 
 
-def test_a_gateway_that_drains_leaves_no_grpc_call_unknown(start_lastro):
+@pytest.mark.parametrize("stands_still", [False, True])
+def test_a_gateway_that_drains_leaves_no_grpc_call_unknown(start_lastro, stands_still):
+    """A load that stood still writes to the closed connections before it reads their farewells."""
     server = start_lastro()
     with Load(**through(server), **SMALL, rate=500, duration_ms=60000, audit=True) as load:
-        server.stop()
+        with load.paused() if stands_still else nullcontext():
+            server.stop()
         server.start()
         wait_until(lambda: server.metric("lastro_connections", listener="grpc") == 16, "all 16")
         report = load.finish()

@@ -204,6 +204,7 @@ struct bench_target *bench_remote_open(struct loop *loop,
         .name = "bench",
         .handlers = &handlers,
         .context = remote,
+        .reads_last_words = true, /* A GOAWAY says which calls the gateway never took. */
         .open = metrics_gauge("bench_connections", "Open connections.", NULL),
         .tls_failed = metrics_counter("bench_tls_failures_total", "Failed TLS sessions.", NULL),
     };

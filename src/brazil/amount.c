@@ -10,11 +10,11 @@ enum { UNITS_PER_CENTAVO = 100, UNITS_PER_REAL = 10000, BASIS_POINTS_MAX = 10000
 
 bool amount_parse(const char *text, int64_t *units)
 {
-    if (!ascii_is_digit(*text)) {
+    if (!isdigit((unsigned char)*text)) {
         return false;
     }
     int64_t reais = 0;
-    for (; ascii_is_digit(*text); text++) {
+    for (; isdigit((unsigned char)*text); text++) {
         reais = reais * 10 + (*text - '0');
         if (reais > AMOUNT_UNITS_MAX / UNITS_PER_REAL) {
             return false;

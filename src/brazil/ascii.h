@@ -1,42 +1,13 @@
-/* Characters and fixed-width numbers, read and written the same in every locale. */
+/* Blanks and fixed-width numbers. lastro never sets a locale, so <ctype.h> knows only ASCII. */
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 #define ASCII_BLANKS " \t\r\n"
-
-static inline bool ascii_is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
-static inline bool ascii_is_upper(char character)
-{
-    return character >= 'A' && character <= 'Z';
-}
-
-static inline bool ascii_is_lower(char character)
-{
-    return character >= 'a' && character <= 'z';
-}
-
-static inline bool ascii_is_alphanumeric(char character)
-{
-    return ascii_is_digit(character) || ascii_is_upper(character) || ascii_is_lower(character);
-}
-
-static inline char ascii_upper(char character)
-{
-    return (char)(ascii_is_lower(character) ? character - 'a' + 'A' : character);
-}
-
-static inline char ascii_lower(char character)
-{
-    return (char)(ascii_is_upper(character) ? character - 'A' + 'a' : character);
-}
 
 /* Moves past leading blanks, and returns the length without trailing ones. */
 static inline size_t ascii_trim(const char **text)
@@ -52,11 +23,7 @@ static inline size_t ascii_trim(const char **text)
 /* How many digits the text starts with. */
 static inline size_t ascii_count_digits(const char *text)
 {
-    size_t count = 0;
-    while (ascii_is_digit(text[count])) {
-        count++;
-    }
-    return count;
+    return strspn(text, "0123456789");
 }
 
 /* Takes exactly `width` digits, at most nine. Like the next, it moves the cursor only if it does.
@@ -65,7 +32,7 @@ static inline bool ascii_take_number(const char **cursor, size_t width, int32_t 
 {
     int32_t number = 0;
     for (size_t index = 0; index < width; index++) {
-        if (!ascii_is_digit((*cursor)[index])) {
+        if (!isdigit((unsigned char)(*cursor)[index])) {
             return false;
         }
         number = number * 10 + ((*cursor)[index] - '0');

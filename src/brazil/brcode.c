@@ -245,11 +245,11 @@ static bool read_amount(struct span value, int64_t *units)
 static bool is_location(const char *url)
 {
     for (const char *cursor = url; *cursor != '\0'; cursor++) {
-        if (!ascii_is_alphanumeric(*cursor) && strchr("-._~/:%?=&+", *cursor) == NULL) {
+        if (!isalnum((unsigned char)*cursor) && strchr("-._~/:%?=&+", *cursor) == NULL) {
             return false;
         }
     }
-    return url[0] == '\0' || (ascii_is_alphanumeric(url[0]) && strstr(url, ":/") == NULL);
+    return url[0] == '\0' || (isalnum((unsigned char)url[0]) && strstr(url, ":/") == NULL);
 }
 
 static const char *read_meaning(const struct decoder *decoder, struct brcode *code)

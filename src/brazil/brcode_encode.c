@@ -77,7 +77,7 @@ static const char *read_txid(const char *txid, struct values *values, struct err
         return NULL;
     }
     for (size_t index = 0; txid[index] != '\0'; index++) {
-        if (!ascii_is_alphanumeric(txid[index])) {
+        if (!isalnum((unsigned char)txid[index])) {
             return REFUSE(error, INVALID_FIELD, "the txid may have only letters and digits");
         }
         if (index == BRCODE_TXID_MAX) {

@@ -1,6 +1,7 @@
 #include "brazil/calendar.h"
 
-#include "base/assert.h"
+#include <time.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "brazil/ascii.h"
@@ -8,27 +9,16 @@
 enum {
     SECONDS_PER_DAY = 86400,
     SAO_PAULO_MINUTES_BEHIND = 180,
-    DAYS_PER_400_YEARS = 146097,
-    EPOCH_SINCE_MARCH_OF_YEAR_ZERO = 719468,
+    TM_YEAR_ZERO = 1900,
 };
 
-/* The arithmetic below starts its years in March, which puts the leap day last and gives the months
- * a pattern of 153 days in every five. */
-static int32_t days_before_year(int32_t year)
+/* Days are taken at noon, where the leap seconds of a "right/" time zone cannot move them. A day
+ * past its month's end carries over into the next, in `*date` too. */
+static int32_t count_days(struct tm *date)
 {
-    return year * 365 + year / 4 - year / 100 + year / 400;
-}
-
-static int32_t days_before_month(int32_t months_since_march)
-{
-    return (153 * months_since_march + 2) / 5;
-}
-
-/* A day or month past its end carries over into the next. */
-static int32_t count_days(int32_t year, int32_t month, int32_t day_of_month)
-{
-    return days_before_year(year - (month <= 2)) + days_before_month((month + 9) % 12) +
-           day_of_month - 1 - EPOCH_SINCE_MARCH_OF_YEAR_ZERO;
+    date->tm_hour = 12;
+    time_t noon_s = timegm(date);
+    return (int32_t)(noon_s / SECONDS_PER_DAY - (noon_s < 0));
 }
 
 bool date_from_civil(struct civil_date date, int32_t *day)
@@ -37,8 +27,11 @@ bool date_from_civil(struct civil_date date, int32_t *day)
         date.day_of_month < 1 || date.day_of_month > 31) {
         return false;
     }
-    int32_t count = count_days(date.year, date.month, date.day_of_month);
-    if (count >= count_days(date.year, date.month + 1, 1)) {
+    struct tm parts = {.tm_year = date.year - TM_YEAR_ZERO,
+                       .tm_mon = date.month - 1,
+                       .tm_mday = date.day_of_month};
+    int32_t count = count_days(&parts);
+    if (parts.tm_mday != date.day_of_month) {
         return false;
     }
     *day = count;
@@ -47,19 +40,10 @@ bool date_from_civil(struct civil_date date, int32_t *day)
 
 struct civil_date date_to_civil(int32_t day)
 {
-    int32_t count = day + EPOCH_SINCE_MARCH_OF_YEAR_ZERO;
-    ASSERT(count >= 0);
-    int32_t year = (int32_t)((int64_t)count * 400 / DAYS_PER_400_YEARS) + 1;
-    while (days_before_year(year) > count) {
-        year--;
-    }
-    count -= days_before_year(year);
-    int32_t months_since_march = (5 * count + 2) / 153;
-    return (struct civil_date){
-        .year = year + (months_since_march >= 10),
-        .month = (months_since_march + 2) % 12 + 1,
-        .day_of_month = count - days_before_month(months_since_march) + 1,
-    };
+    struct tm parts;
+    time_t noon_s = (time_t)day * SECONDS_PER_DAY + SECONDS_PER_DAY / 2;
+    gmtime_r(&noon_s, &parts);
+    return (struct civil_date){parts.tm_year + TM_YEAR_ZERO, parts.tm_mon + 1, parts.tm_mday};
 }
 
 static bool take_date(const char **cursor, int32_t *day)
@@ -111,7 +95,8 @@ static bool take_fraction(const char **cursor, uint64_t *fraction_ns)
         return true;
     }
     const char *first = *cursor;
-    for (uint64_t scale = NS_PER_S / 10; ascii_is_digit(**cursor); (*cursor)++, scale /= 10) {
+    for (uint64_t scale = NS_PER_S / 10; isdigit((unsigned char)**cursor);
+         (*cursor)++, scale /= 10) {
         *fraction_ns += (uint64_t)(**cursor - '0') * scale;
     }
     return *cursor > first;
@@ -206,7 +191,8 @@ static int32_t easter(int32_t year)
     if (moon == 29 || (moon == 28 && lunar_year > 10)) {
         moon--;
     }
-    int32_t full_moon = count_days(year, 3, 21 + moon);
+    int32_t full_moon =
+        count_days(&(struct tm){.tm_year = year - TM_YEAR_ZERO, .tm_mon = 2, .tm_mday = 21 + moon});
     return full_moon + 7 - weekday(full_moon);
 }
 

@@ -16,7 +16,7 @@ bool end_to_end_parse(const char *text, char prefix, uint64_t *wall_ns)
         return false;
     }
     for (size_t index = 0; index < ISPB_LENGTH; index++, text++) {
-        if (!ascii_is_digit(*text) && !ascii_is_upper(*text)) {
+        if (!isdigit((unsigned char)*text) && !isupper((unsigned char)*text)) {
             return false;
         }
     }
@@ -29,7 +29,7 @@ bool end_to_end_parse(const char *text, char prefix, uint64_t *wall_ns)
         return false;
     }
     for (size_t index = 0; index < TAIL_LENGTH; index++, text++) {
-        if (!ascii_is_alphanumeric(*text)) {
+        if (!isalnum((unsigned char)*text)) {
             return false;
         }
     }

@@ -18,13 +18,13 @@ static size_t compact(const char *text, const char *punctuation, char *result, s
 {
     size_t length = 0;
     for (; *text != '\0'; text++) {
-        if (!ascii_is_alphanumeric(*text)) {
+        if (!isalnum((unsigned char)*text)) {
             if (strchr(punctuation, *text) == NULL) {
                 length = 0;
                 break;
             }
         } else if (length + 1 < size) {
-            result[length++] = ascii_upper(*text);
+            result[length++] = (char)toupper((unsigned char)*text);
         } else {
             result[length] = '\0';
             return size;
@@ -126,7 +126,7 @@ static bool is_domain(const char *text)
 {
     do {
         const char *label = text;
-        while (ascii_is_alphanumeric(*text) || *text == '-') {
+        while (isalnum((unsigned char)*text) || *text == '-') {
             text++;
         }
         if (text == label || text - label > DOMAIN_LABEL_MAX || *label == '-' || text[-1] == '-') {
@@ -142,7 +142,7 @@ static const char *read_email(const char *text, size_t length, char key[static P
         return "is an e-mail address of more than 77 characters";
     }
     for (size_t index = 0; index < length; index++) {
-        key[index] = ascii_lower(text[index]);
+        key[index] = (char)tolower((unsigned char)text[index]);
     }
     key[length] = '\0';
     const char *cursor = key + strspn(key, "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -172,7 +172,7 @@ static bool read_random_key(const char *text, char key[static PIX_KEY_BYTES])
         if (index == 8 || index == 12 || index == 16 || index == 20) {
             *key++ = '-';
         }
-        *key++ = ascii_lower(digits[index]);
+        *key++ = (char)tolower((unsigned char)digits[index]);
     }
     *key = '\0';
     return true;
@@ -184,7 +184,7 @@ static bool is_grouped_as_cpf(const char *text, size_t length)
 {
     size_t digits = 0;
     for (size_t index = 0; index < length; index++) {
-        if (ascii_is_digit(text[index])) {
+        if (isdigit((unsigned char)text[index])) {
             digits++;
         } else if (digits % 3 != 0) {
             return false;

@@ -42,8 +42,8 @@ static char *fold(const char *text, char kept)
     bool complete;
     char *folded = accents_remove(text, &complete), *end = folded;
     for (const char *cursor = folded; *cursor != '\0'; cursor++) {
-        if (ascii_is_alphanumeric(*cursor) || *cursor == kept) {
-            *end++ = ascii_lower(*cursor);
+        if (isalnum((unsigned char)*cursor) || *cursor == kept) {
+            *end++ = (char)tolower((unsigned char)*cursor);
         }
     }
     *end = '\0';

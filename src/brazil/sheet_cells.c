@@ -80,7 +80,7 @@ static const char *read_magnitude(const char *number, int64_t *units)
     }
     char plain[NUMBER_BYTES + sizeof "0.00"] = "0", *next = plain + 1;
     for (const char *cursor = number; cursor < mark; cursor++) {
-        if (ascii_is_digit(*cursor)) {
+        if (isdigit((unsigned char)*cursor)) {
             *next++ = *cursor;
         }
     }
@@ -225,7 +225,7 @@ static size_t pad_number(const char *cell, size_t width, char padded[static NUMB
     }
     size_t count = 0;
     for (; cell < end; cell++) {
-        if (ascii_is_digit(*cell)) {
+        if (isdigit((unsigned char)*cell)) {
             padded[count++] = *cell;
         }
     }

@@ -1,5 +1,7 @@
 #include "money/fields.h"
 
+#include <unistr.h>
+
 #include "base/assert.h"
 #include "brazil/amount.h"
 #include "money/ids.h"
@@ -72,14 +74,12 @@ bool fields_text(const struct fields *fields, const char *name, enum presence pr
         *text = NULL;
         return presence == OPTIONAL || fields_refuse(fields, name, "is blank");
     }
-    size_t characters = 0;
     for (const unsigned char *at = (const unsigned char *)*text; *at != '\0'; at++) {
         if (*at < ' ' || *at == 0x7f) {
             return fields_refuse(fields, name, "has a control character");
         }
-        characters += (*at & 0xc0) != 0x80;
     }
-    return characters <= characters_max ||
+    return u8_mbsnlen((const uint8_t *)*text, strlen(*text)) <= characters_max ||
            deny(fields->denial, 422, "invalid_field", "%s%s has more than %zu characters",
                 fields->prefix, name, characters_max);
 }

@@ -20,7 +20,7 @@ static const struct {
 static const char *txid_read(const char *text, char *txid)
 {
     size_t length = 0;
-    while (ascii_is_alphanumeric(text[length])) {
+    while (isalnum((unsigned char)text[length])) {
         length++;
     }
     if ((text[length] != '\0' && strcmp(text, "***") != 0) || length >= TXID_BYTES) {

@@ -96,16 +96,13 @@ static void add_number_field(struct request *request, const char *name, uint64_t
 static void add_grpc_status(struct request *request, const struct problem *problem,
                             const char *detail)
 {
-    static const char digits[] = "0123456789ABCDEF";
     char encoded[3 * DETAIL_BYTES_MAX + 1];
     char *next = encoded;
     for (const unsigned char *at = (const unsigned char *)detail; *at != '\0'; at++) {
         /* A field may neither start nor end with a space. */
         bool edge = *at == ' ' && (next == encoded || at[1] == '\0');
         if (*at < ' ' || *at > '~' || *at == '%' || edge) {
-            *next++ = '%';
-            *next++ = digits[*at >> 4];
-            *next++ = digits[*at & 15];
+            next += sprintf(next, "%%%02X", *at);
         } else {
             *next++ = (char)*at;
         }

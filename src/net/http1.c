@@ -97,7 +97,7 @@ static int on_name_complete(llhttp_t *parser)
     http1->name_size = http1->field.size;
     for (size_t i = 0; i < http1->name_size; i++) {
         uint8_t *letter = &http1->field.data[i];
-        *letter |= *letter >= 'A' && *letter <= 'Z' ? 'a' - 'A' : 0;
+        *letter = (uint8_t)tolower(*letter);
         if (*letter <= ' ') {
             http1->fault = "a header's name has a space in it";
         }

@@ -1,6 +1,7 @@
 /* The routes that need no session: device tokens, and all that takes a password. */
 #include <sodium.h>
 #include <stdlib.h>
+#include <unistr.h>
 
 #include "api/http/public/answers.h"
 #include "api/http/public/public.h"
@@ -86,11 +87,7 @@ static bool read_password(const char *text, size_t characters_min, char out[stat
         return true;
     }
     size_t size = strlen(text);
-    size_t characters = 0;
-    for (size_t i = 0; i < size; i++) {
-        characters += ((unsigned char)text[i] & 0xc0) != 0x80;
-    }
-    if (characters < characters_min || size >= PASSWORD_BYTES) {
+    if (u8_mbsnlen((const uint8_t *)text, size) < characters_min || size >= PASSWORD_BYTES) {
         return error_set(error, "a password has at least %d characters and at most %d bytes",
                          PASSWORD_CHARACTERS_MIN, PASSWORD_BYTES - 1);
     }

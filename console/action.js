@@ -24,7 +24,10 @@ function openDialog(action) {
   };
 
   async function send(fields) {
-    const body = { ...(action.body?.(fields) ?? fields), ...(isTrial && { dry_run: true }) };
+    const body = {
+      ...((await action.body?.(fields)) ?? fields),
+      ...(isTrial && { dry_run: true }),
+    };
     let answer;
     do answer = await call("POST", action.path(fields), { body, headers });
     while (dialog.open && (await action.isUnfinished?.(answer, result)));
@@ -59,7 +62,7 @@ function openDialog(action) {
     setTrial(action.preview !== undefined);
     fill(result);
   };
-  const reason = { name: "reason", required: true, maxlength: 300 };
+  const reason = { name: "reason", required: true, maxlength: 500 };
   const controls = h(
     "fieldset",
     { oninput: restart },

@@ -32,6 +32,15 @@ export function idLink(kind, id) {
 
 export const isUuid = (text) => /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text);
 
+/** The branch and number in a text such as 0001/12345-6, or nothing. */
+export function accountOf(text) {
+  const [, branch, number] = text.match(/^(\d{1,4})\s*[/ ]\s*([\d-]+)$/) ?? [];
+  return branch && { branch, number: number.replace("-", "") };
+}
+
+/** A payment's reason in words, with its code at hand. */
+export const reason = (name) => name && h("span", { title: name }, word(name));
+
 /** For what is either a wallet's id or the name of an account of the chart. */
 export const side = (name) => (isUuid(name) ? idLink("wallets", name) : name && word(name));
 

@@ -92,6 +92,11 @@ export const PORTUGUESE = {
   "Ledger and records": "Razão e registros",
   "The records: undo the difference in the ledger": "Os registros: desfazer a diferença no razão",
   "The ledger: change the records": "O razão: alterar os registros",
+  "Check now": "Conferir agora",
+  "A pass has begun. Refresh to see when it has ended.":
+    "Uma rodada começou. Atualize para ver quando terminar.",
+  "A difference is what the ledger or the rail has beyond the records.":
+    "A diferença é o que o razão ou o SPI/STR tem a mais que os registros.",
   "Which is right": "Qual lado está certo",
   "Write off what the wallet has already spent": "Baixar como perda o que a carteira já gastou",
   Adjust: "Ajustar",
@@ -230,7 +235,8 @@ export const PORTUGUESE = {
   "Give this credit to a wallet": "Atribuir este crédito a uma carteira",
   "The whole amount becomes the wallet's, with no fee.":
     "Todo o valor passa a ser da carteira, sem tarifa.",
-  "Wallet id": "Id da carteira",
+  "Wallet id, or branch/number": "Id da carteira, ou agência/conta",
+  Request: "Pedido",
   Return: "Devolver",
   "Return this credit to its payer": "Devolver este crédito ao pagador",
   "The whole amount goes back over the rail.": "Todo o valor é devolvido pelo SPI/STR.",

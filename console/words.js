@@ -28,6 +28,25 @@ export const WORDS = {
   stuck: ["Stuck", "Travado"],
   short_of_funds: ["Short of funds", "Sem saldo"],
 
+  // Why a payment waits
+  wallet_not_found: ["No such wallet", "Carteira inexistente"],
+  tax_id_mismatch: ["Not the holder's CPF/CNPJ", "CPF/CNPJ não é o do titular"],
+  wallet_full: ["The wallet is full", "Carteira no saldo máximo"],
+  wallet_blocked: ["The wallet is blocked", "Carteira bloqueada"],
+  wallet_closed: ["The wallet is closed", "Carteira encerrada"],
+  original_not_found: ["Returns an unknown payment", "Devolve um pagamento desconhecido"],
+  original_not_paid: ["Returns a payment never made", "Devolve um pagamento não feito"],
+  return_exceeds_original: ["Returns more than was paid", "Devolve mais do que foi pago"],
+  partial_return: ["Returns part of a TED", "Devolve parte de uma TED"],
+  ledger_refused: ["The ledger refused it", "O razão recusou"],
+  found_in_suspense: ["Adopted after a restore", "Incorporado após restauração"],
+  found_held: ["Adopted after a restore", "Incorporado após restauração"],
+  request_dead_lettered: ["Its request is a dead letter", "O pedido é uma mensagem retida"],
+  verdict_dead_lettered: [
+    "The rail's verdict is a dead letter",
+    "A resposta do SPI/STR é uma mensagem retida",
+  ],
+
   // Legs, and the accounts of the chart
   single: ["Direct", "Direto"],
   hold: ["Hold", "Reserva"],
@@ -82,6 +101,44 @@ export const WORDS = {
   differs: ["Differs", "Diverge"],
   partial_statement: ["Partial statement", "Extrato parcial"],
   no_statement: ["No statement", "Sem extrato"],
+
+  // What each kind of finding means
+  "divergent_wallet.meaning": [
+    "Its balance or holds differ in the ledger. Adjust its transfers first: it may then clear at the next pass.",
+    "O saldo ou as reservas diferem no razão. Ajuste antes as transferências: ela pode se resolver na próxima rodada.",
+  ],
+  "divergent_account.meaning": [
+    "An account of the chart differs from its postings.",
+    "Uma conta do plano difere dos seus lançamentos.",
+  ],
+  "orphan_hold.meaning": [
+    "The ledger has an open hold with no record.",
+    "O razão tem uma reserva em aberto sem registro.",
+  ],
+  "unrecorded_transfer.meaning": [
+    "The ledger has it, and the records do not.",
+    "Está no razão, mas não nos registros.",
+  ],
+  "missing_transfer.meaning": [
+    "The records have it, and the ledger does not.",
+    "Está nos registros, mas não no razão.",
+  ],
+  "unsettled_credit.meaning": [
+    "We credited what the rail never settled.",
+    "Creditamos o que o SPI/STR nunca liquidou.",
+  ],
+  "unsettled_payment.meaning": [
+    "We settled a payment that the rail never did.",
+    "Liquidamos um pagamento que o SPI/STR nunca liquidou.",
+  ],
+  "missed_settlement.meaning": [
+    "The rail settled what we lack, still hold or released.",
+    "O SPI/STR liquidou algo que não temos, ainda reservamos ou liberamos.",
+  ],
+  "mismatched_settlement.meaning": [
+    "The rail settled another amount.",
+    "O SPI/STR liquidou outro valor.",
+  ],
 
   // Lanes
   interactive: ["Interactive", "Interativa"],

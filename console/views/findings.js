@@ -1,7 +1,7 @@
 // Where the records, the ledger and the rail disagree, and the adjustment that mends each.
 
 import { actionButton } from "../action.js";
-import { get } from "../api.js";
+import { call, get, session } from "../api.js";
 import { h } from "../dom.js";
 import { instant, t, whole, word } from "../language.js";
 import {
@@ -9,6 +9,7 @@ import {
   card,
   code,
   facts,
+  failure,
   field,
   filters,
   heading,
@@ -74,13 +75,13 @@ const unlessZero = (label, amount) =>
 
 const COLUMNS = [
   [t("Found"), (each) => twoLines(when(each.found_at), `#${each.number}`)],
-  [t("Kind"), (each) => twoLines(word(each.kind), each.detail), "prose"],
+  [t("Kind"), (each) => twoLines(word(each.kind), word(`${each.kind}.meaning`)), "prose"],
   [
     t("Concerns"),
     (each) =>
       facts(
         [t("Debit"), side(each.debit)],
-        [t("Credit"), side(each.credit)],
+        [each.kind === "divergent_wallet" ? t("Wallet") : t("Credit"), side(each.credit)],
         [t("Payment"), idLink("payments", each.payment_id)],
         [t("Transfer"), idLink("transfers", each.transfer_id)],
         [t("Rail"), code(each.rail_id)],
@@ -109,6 +110,20 @@ function lastPass({ finished_at, checked }) {
   });
 }
 
+function checkButton() {
+  const onclick = async () => {
+    button.disabled = true;
+    const detail = await call("POST", "reconciliation", { body: {} }).then(
+      () => t("A pass has begun. Refresh to see when it has ended."),
+      (problem) => failure(problem),
+    );
+    dispatchEvent(new CustomEvent("acted", { detail }));
+  };
+  const disabled = !session.status.may_administer;
+  const button = h("button", { type: "button", disabled, onclick }, t("Check now"));
+  return button;
+}
+
 export async function findings(_, query) {
   const [progress, rows] = await Promise.all([
     get("reconciliation"),
@@ -116,8 +131,12 @@ export async function findings(_, query) {
   ]);
   const states = ["state", t("State"), ["open", "mended", "cleared", "all"]];
   return [
-    heading(t("Divergences"), filters("findings", query, states)),
-    note(lastPass(progress)),
+    heading(t("Divergences"), filters("findings", query, states), checkButton()),
+    note(
+      lastPass(progress),
+      " ",
+      t("A difference is what the ledger or the rail has beyond the records."),
+    ),
     card(null, rows),
   ];
 }

@@ -2,13 +2,14 @@
 
 import { actionButton } from "../action.js";
 import { get } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { t, whole } from "../language.js";
 import {
   badge,
   card,
   code,
   facts,
+  failure,
   filters,
   heading,
   idLink,
@@ -17,6 +18,21 @@ import {
   twoLines,
   when,
 } from "../parts.js";
+
+const payloadOf = (letter) => [
+  letter.payload === null && note(t("It is not text, so it is shown in Base64.")),
+  h("pre", null, letter.payload ?? letter.payload_base64),
+];
+
+// A list has no payloads, and nobody should close a letter unseen.
+function laterPayload({ id }) {
+  const node = h("div.payload");
+  get(`dead-letters/${id}`).then(
+    (letter) => fill(node, payloadOf(letter)),
+    (problem) => fill(node, failure(problem)),
+  );
+  return node;
+}
 
 function remedies(letter) {
   const button = (verb, label, title, warning) =>
@@ -28,6 +44,7 @@ function remedies(letter) {
         facts(
           [t("Event"), code(letter.event_type)],
           [t("Reason"), twoLines(code(letter.reason), letter.detail)],
+          [t("Payload"), laterPayload(letter)],
         ),
       path: () => `dead-letters/${letter.id}/${verb}`,
     });
@@ -73,11 +90,7 @@ async function oneLetter(id) {
   return [
     heading([t("Dead letter"), " ", badge(letter.state)], remedies(letter)),
     card(null, details),
-    card(
-      t("Payload"),
-      letter.payload === null && note(t("It is not text, so it is shown in Base64.")),
-      h("pre", null, letter.payload ?? letter.payload_base64),
-    ),
+    card(t("Payload"), payloadOf(letter)),
   ];
 }
 

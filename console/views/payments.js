@@ -1,21 +1,22 @@
 // Lists of payments: all of them, and those that are stuck, scheduled or in suspense.
 
+import { h } from "../dom.js";
 import { ago, day, t } from "../language.js";
 import {
   badge,
   card,
-  code,
   filters,
   heading,
   idLink,
   list,
   money,
   note,
+  reason,
   twoLines,
   when,
 } from "../parts.js";
 import { kindOf, payment, stateOf } from "./payment.js";
-import { remedies } from "./remedies.js";
+import { proposalOf, remedies } from "./remedies.js";
 
 const STATES =
   "scheduled resolving pending processing review settled received suspended failed cancelled held captured released";
@@ -35,7 +36,7 @@ const party = [
   "prose",
 ];
 const amount = [t("Amount"), (each) => money(each.amount), "number"];
-const state = [t("State"), (each) => twoLines(stateOf(each), code(each.reason))];
+const state = [t("State"), (each) => twoLines(stateOf(each), reason(each.reason))];
 const age = [t("Created"), (each) => twoLines(when(each.created_at), ago(each.created_at))];
 const tools = ["", remedies, "buttons"];
 
@@ -70,7 +71,7 @@ export async function stuck() {
     identity,
     wallet,
     party,
-    [t("State"), (each) => twoLines(badge(each.state), code(each.reason))],
+    [t("State"), (each) => [twoLines(badge(each.state), reason(each.reason)), proposalOf(each)]],
     amount,
     tools,
   ];
@@ -87,11 +88,14 @@ export async function stuck() {
 }
 
 export async function suspense() {
-  const why = [t("Why it waits"), (each) => code(each.reason)];
+  const why = [t("Why it waits"), (each) => reason(each.reason)];
   const meantFor = [
     t("Meant for"),
     ({ creditor }) =>
-      twoLines([creditor?.branch, creditor?.number].filter(Boolean).join("/"), creditor?.name),
+      twoLines(
+        h("span.tight", null, [creditor?.branch, creditor?.number].filter(Boolean).join("/")),
+        creditor?.name,
+      ),
     "prose",
   ];
   const layout = [age, identity, party, meantFor, why, amount, tools];

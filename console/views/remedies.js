@@ -1,22 +1,51 @@
 // What an operator can do about one payment.
 
 import { actionButton } from "../action.js";
-import { get } from "../api.js";
+import { get, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { t } from "../language.js";
-import { badge, code, facts, field, idLink, money, twoLines } from "../parts.js";
+import { t, word } from "../language.js";
+import {
+  accountOf,
+  badge,
+  code,
+  facts,
+  field,
+  idLink,
+  isUuid,
+  money,
+  twoLines,
+  when,
+} from "../parts.js";
+
+/** A request that waits for a second operator. */
+export const proposalOf = ({ proposal }) =>
+  proposal &&
+  twoLines(
+    [
+      h("bdi", null, proposal.who),
+      ": ",
+      word(proposal.to === "settle" ? "payment.propose_settling" : "payment.propose_release"),
+    ],
+    [h("bdi", null, proposal.reason), " · ", when(proposal.at)],
+  );
+
+const party = (who) => who?.name && twoLines(who.name, who.tax_id);
 
 const summary = (payment) =>
   facts(
     [t("Payment"), code(payment.id)],
+    ["EndToEndId", code(payment.end_to_end_id)],
     [t("Amount"), money(payment.amount)],
-    [t("Payer"), payment.debtor?.name],
-    [t("Payee"), payment.creditor?.name],
+    [t("Payer"), party(payment.debtor)],
+    [t("Payee"), party(payment.creditor)],
+    [t("Why it waits"), payment.reason && word(payment.reason)],
+    [t("Request"), proposalOf(payment)],
   );
 
-const outcome = ({ body }, ...more) =>
+// A dry run stops short of the ledger, so its answer has the state from before.
+const outcome = (state, { body }, ...more) =>
   facts(
-    [t("State"), badge(body.state)],
+    [t("State"), badge(state)],
     [t("Amount"), money(body.amount)],
     [t("Wallet"), idLink("wallets", body.wallet_id)],
     ...more,
@@ -37,7 +66,7 @@ function override(payment, verb, label, title, warning) {
           )
         : [
             t("Another operator has asked for the same, so it takes effect at once."),
-            outcome(answer),
+            outcome(verb === "settle" ? "settled" : "failed", answer),
           ],
     done: (answer) =>
       isFirst(answer)
@@ -63,16 +92,26 @@ const overrides = (payment) => [
   ),
 ];
 
+async function findWallet(text) {
+  if (isUuid(text)) return text;
+  const account = accountOf(text);
+  const [wallet] = account ? (await get("wallets", account)).wallets : [];
+  if (wallet) return wallet.id;
+  throw new Problem(404, { code: "wallet_not_found", detail: t("Nothing matches.") });
+}
+
 const suspenseRemedies = (payment) => [
   actionButton(t("Assign"), {
     title: t("Give this credit to a wallet"),
     warning: t("The whole amount becomes the wallet's, with no fee."),
     subject: () => summary(payment),
-    fields: () => field(t("Wallet id"), h("input", { name: "wallet_id", required: true })),
+    fields: () =>
+      field(t("Wallet id, or branch/number"), h("input", { name: "wallet_id", required: true })),
+    body: async (fields) => ({ ...fields, wallet_id: await findWallet(fields.wallet_id ?? "") }),
     path: () => `suspense/${payment.id}/assign`,
     preview: async (answer) => {
       const { holder } = await get(`wallets/${answer.body.wallet_id}`);
-      return outcome(answer, [t("Holder"), twoLines(holder.name, holder.tax_id)]);
+      return outcome("received", answer, [t("Holder"), twoLines(holder.name, holder.tax_id)]);
     },
   }),
   actionButton(t("Return"), {
@@ -80,7 +119,7 @@ const suspenseRemedies = (payment) => [
     warning: t("The whole amount goes back over the rail."),
     subject: () => summary(payment),
     path: () => `suspense/${payment.id}/return`,
-    preview: outcome,
+    preview: (answer) => outcome("processing", answer),
   }),
 ];
 

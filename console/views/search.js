@@ -3,7 +3,7 @@
 import { get, session } from "../api.js";
 import { h } from "../dom.js";
 import { t } from "../language.js";
-import { card, failure, heading, isUuid, note, table } from "../parts.js";
+import { accountOf, card, failure, heading, isUuid, note, table } from "../parts.js";
 import { ACCOUNT_COLUMNS, lookUp, TRANSFER_COLUMNS } from "./ledger.js";
 import { PAYMENT_COLUMNS } from "./payments.js";
 import { WALLET_COLUMNS } from "./wallets.js";
@@ -31,9 +31,9 @@ function* questions(text) {
     yield ["wallets", get(`wallets/${text}`)];
     return;
   }
-  const [, branch, number] = text.match(/^(\d{1,4})\s*[/ ]\s*([\d-]+)$/) ?? [];
+  const account = accountOf(text);
   const taxId = text.replace(/[./-]/g, "").toUpperCase();
-  if (branch) yield ["wallets", listed("wallets", { branch, number: number.replace("-", "") })];
+  if (account) yield ["wallets", listed("wallets", account)];
   if (/^(\d{11}|[0-9A-Z]{12}\d\d)$/.test(taxId))
     yield ["wallets", listed("wallets", { tax_id: taxId })];
   if (/\p{L}/u.test(text)) yield ["wallets", listed("wallets", { name: text })];

@@ -68,6 +68,16 @@ static void print_payment(const json_t *payment)
         client_print_member(payment, columns[i].name, columns[i].width);
     }
     putchar('\n');
+    const json_t *proposal = json_object_get(payment, "proposal");
+    if (proposal != NULL) {
+        fputs("  ", stdout);
+        client_print_member(proposal, "who", 0);
+        fputs(" has asked to ", stdout);
+        client_print_member(proposal, "to", 0);
+        fputs(" it: ", stdout);
+        client_print_member(proposal, "reason", 0);
+        putchar('\n');
+    }
     const json_t *legs = json_object_get(payment, "legs");
     for (size_t i = 0; i < json_array_size(legs); i++) {
         const json_t *leg = json_array_get(legs, i);

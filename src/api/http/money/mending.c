@@ -4,6 +4,7 @@
 #include <sql.h>
 
 #include "api/http/money/routes.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "money/listing.h"
 #include "money/reading.h"
@@ -60,7 +61,8 @@ static void settle(struct db *db, struct worker_call *call)
     act(db, call, mending_settle, 0);
 }
 
-static void list(struct db *db, struct worker_call *call, const char *sql)
+/* NULL after a refusal, or a failure of the database. */
+static json_t *read_page(struct db *db, struct worker_call *call, const char *sql)
 {
     struct denial denial;
     struct fields query = {call->parameters, "", &denial};
@@ -69,11 +71,11 @@ static void list(struct db *db, struct worker_call *call, const char *sql)
     struct db_rows rows;
     if (!fields_id(&query, "after", OPTIONAL, &after)) {
         money_refuse(call, &denial);
-        return;
+        return NULL;
     }
     if (!worker_number_parameter(call, "limit", 1, PAGE_SIZE_MAX, &limit) ||
         !DB_READ(db, &rows, sql, DB_ID(after != 0 ? after : 1), DB_INTEGER(limit + 1))) {
-        return;
+        return NULL;
     }
     struct arena arena = {0};
     json_t *payments = json_array();
@@ -82,10 +84,38 @@ static void list(struct db *db, struct worker_call *call, const char *sql)
         json_array_append_new(payments, listing_json_payment(payment));
         after = payment->id;
     }
-    worker_answer(call, 200,
-                  json_pack("{s:o, s:o}", "payments", payments, "next",
-                            listing_json_id(rows.count > limit ? after : 0)));
     arena_release(&arena);
+    return json_pack("{s:o, s:o}", "payments", payments, "next",
+                     listing_json_id(rows.count > limit ? after : 0));
+}
+
+static void list(struct db *db, struct worker_call *call, const char *sql)
+{
+    json_t *page = read_page(db, call, sql);
+    if (page != NULL) {
+        worker_answer(call, 200, page);
+    }
+}
+
+/* So that a second operator sees what the first has asked for, and does not undo it. */
+static bool add_proposals(struct db *db, const struct money *money, const json_t *payments)
+{
+    struct db_array ids = {0};
+    struct db_rows rows;
+    for (size_t i = 0; i < json_array_size(payments); i++) {
+        db_array_add_text(&ids, json_text_of(json_array_get(payments, i), "id"));
+    }
+    bool is_read = DB_READ(db, &rows, sql_money_mending_proposals, DB_TEXTS(&ids),
+                           DB_TIME(money_now_ns(money)));
+    db_array_release(&ids);
+    for (uint32_t row = 0; is_read && row < rows.count; row++) {
+        json_object_set_new(json_array_get(payments, (size_t)db_integer(&rows, row, 0)), "proposal",
+                            json_pack("{s:s, s:s, s:o, s:s?}", "to", db_text(&rows, row, 1), "who",
+                                      db_text(&rows, row, 2), "at",
+                                      listing_json_instant(db_time_ns(&rows, row, 3)), "reason",
+                                      db_text(&rows, row, 4)));
+    }
+    return is_read;
 }
 
 static void list_suspense(struct db *db, struct worker_call *call)
@@ -95,7 +125,12 @@ static void list_suspense(struct db *db, struct worker_call *call)
 
 static void list_stuck(struct db *db, struct worker_call *call)
 {
-    list(db, call, sql_money_mending_list_stuck);
+    json_t *page = read_page(db, call, sql_money_mending_list_stuck);
+    if (page != NULL && add_proposals(db, money_of(call), json_object_get(page, "payments"))) {
+        worker_answer(call, 200, page);
+    } else {
+        json_decref(page);
+    }
 }
 
 static void list_adjustments(struct db *db, struct worker_call *call)

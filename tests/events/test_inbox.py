@@ -208,7 +208,7 @@ def test_messages_need_the_rail_scope_and_changes_need_admin(start_rail, tmp_pat
         assert allowed("GET", path) == ["read", "write", "admin"]
     assert allowed("GET", letter) == ["admin"]
     for path in f"{letter}/replay", f"{letter}/discard", "/v1/events/replay":
-        assert allowed("POST", path) == ["admin"]
+        assert allowed("POST", path, b'{"reason": "a test"}') == ["admin"]
     hook = "/v1/webhooks/none"
     for method, paths in {
         "GET": ["/v1/webhooks", hook, f"{hook}/deliveries"],

@@ -71,8 +71,9 @@ def test_a_change_commits_with_its_record_whether_or_not_it_says_why(site, stack
     expected = [("webhook.create", hook["id"], ""), ("venue_event.create", venue, "")]
 
     def state():
-        tables = "webhooks", "venue_events", "users", "dead_letters"
-        return [site.database.query(f"SELECT t::text FROM lastro.{each} t") for each in tables]
+        """A deleted webhook's row is cleared away in the background."""
+        tables = "webhooks WHERE state <> 'deleted'", "venue_events", "users", "dead_letters"
+        return [site.database.query(f"SELECT * FROM lastro.{each} ORDER BY id") for each in tables]
 
     refuse = "ALTER TABLE lastro.actions ADD CHECK (why <> 'cannot be stored')"
     site.database.query(refuse)

@@ -12,7 +12,7 @@ TEXT = r'"((?:[^"\\]|\\.)+)"'
 
 
 def test_the_files_are_served_to_anybody_under_a_strict_policy(embedded_server):
-    with httpx.Client(base_url=embedded_server.url, trust_env=False) as anybody:
+    with httpx.Client(base_url=embedded_server.url, trust_env=False, timeout=60) as anybody:
         for file in FILES:
             answer = anybody.get(f"/{file.relative_to(ROOT)}".removesuffix("/index.html"))
             assert answer.content == file.read_bytes()

@@ -37,8 +37,9 @@ def by_key(messages):
     return keys
 
 
-def causes(server, event="jetstream_failed"):
-    return " ".join(line["cause"] for line in wait_until(lambda: server.logged(event), event))
+def wait_for_cause(server, words, event="jetstream_failed"):
+    """It need not be the first: on a busy machine a try may time out."""
+    wait_until(lambda: any(words in line["cause"] for line in server.logged(event)), words)
 
 
 def wait_for_cursor(database):
@@ -55,9 +56,9 @@ def fill(database, count):
 
 def settle_in(nats, database):
     """Gets the sink past its first batch, after which it asks for one answer to a whole batch."""
-    for count in (1, 4200):
+    for count, total in (1, 1), (4200, 4201):
         fill(database, count)
-        wait_until(lambda count=count: nats.count() >= count, "the first events")
+        wait_until(lambda total=total: nats.count() >= total, "the first events")
     wait_for_cursor(database)
     nats.jetstream("purge_stream", STREAM)
 
@@ -127,7 +128,7 @@ def test_a_failing_key_delays_no_other_and_keeps_its_order(start_sink, nats, dat
     keys = by_key(nats.messages(2002))
     assert keys.pop("stuck") == [1, 2]
     assert keys == {f"healthy{n % 1000}": [n, n + 1000] for n in range(1, 1001)}
-    assert "size" in causes(server, "publish_failed")
+    wait_for_cause(server, "size", "publish_failed")
 
     nats.jetstream("update_stream", name=STREAM, subjects=["lastro.events.>"], max_msg_size=-1)
     append_many(database, 10, "'stuck'", start=10001)
@@ -166,7 +167,7 @@ def test_an_event_past_the_servers_limit_fails_alone(start_serve, start_nats, da
         " n || repeat(' ', 5000 * (n = 0)::int))) FROM generate_series(0, 100) n"
     )
     assert by_key(nats.messages(100)) == {"key": list(range(1, 101))}
-    assert "max_payload" in causes(server, "publish_failed")
+    wait_for_cause(server, "max_payload", "publish_failed")
     wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream_retry") == 1, "one")
 
 
@@ -210,7 +211,7 @@ def test_an_event_that_gets_no_answer_holds_back_its_key_alone(
     server = start_serve(NATS_URL=nats.url, NATS_USER="me", NATS_PASSWORD="word")
     type = "CASE n WHEN 3 THEN 'secret' ELSE 'order.placed' END"
     append_many(database, 8, "'key' || mod(n, 2)", type)
-    assert cause in causes(server, "publish_failed")
+    wait_for_cause(server, cause, "publish_failed")
     assert by_key(nats.messages(5)) == {"key0": [2, 4, 6, 8], "key1": [1]}
 
 
@@ -219,9 +220,11 @@ def test_events_wait_while_nats_is_down_at_boot_or_later(start_sink, nats, datab
     nats.kill()
     server = start_sink(NATS_PUBLISH_ATTEMPTS=1, EVENTS_RETENTION_S=0)
     append_many(database, 50, "'key'")
-    assert "cannot connect" in causes(server)
+    wait_for_cause(server, "cannot connect")
     wait_until(lambda: server.metric("lastro_events_backlog", stage="jetstream") == 50, "a backlog")
-    assert server.metric("lastro_events_oldest_age_ms", stage="jetstream") > 0
+    wait_until(
+        lambda: server.metric("lastro_events_oldest_age_ms", stage="jetstream") > 0, "its age"
+    )
     nats.start().messages(50)
     nats.kill()
     append_many(database, 50, "'key'", start=51)
@@ -234,7 +237,7 @@ def test_a_full_stream_uses_up_no_attempts(start_sink, nats, database):
     nats.jetstream("add_stream", **stream, max_msgs=10)
     server = start_sink(NATS_PUBLISH_ATTEMPTS=1)
     append_many(database, 30, "'key' || mod(n, 2)")
-    assert "maximum messages" in causes(server)
+    wait_for_cause(server, "maximum messages")
     nats.jetstream("update_stream", **stream, max_msgs=-1)
     assert by_key(nats.messages(30)) == {f"key{n % 2}": list(range(n, 31, 2)) for n in (1, 2)}
 
@@ -312,13 +315,13 @@ def test_an_instance_that_stops_hands_over_at_once(start_sink, nats, database):
 
 def test_a_stream_for_other_subjects_is_a_clear_error(start_sink, nats):
     nats.jetstream("add_stream", name=STREAM, subjects=["other.>"])
-    assert "LASTRO_EVENTS does not take the subject lastro.events.>" in causes(start_sink())
+    wait_for_cause(start_sink(), "LASTRO_EVENTS does not take the subject lastro.events.>")
 
 
 def test_a_wrong_password_is_reported_and_kept_out_of_the_log(start_serve, start_nats, database):
     nats = start_nats("authorization {token: right-secret}", token="right-secret")
     server = start_serve(NATS_URL=nats.url.replace("//", "//wrong-secret@"))
-    assert "Authorization" in causes(server)
+    wait_for_cause(server, "Authorization")
     assert "secret" not in server.log
     start_serve(NATS_URL=nats.url, NATS_TOKEN="right-secret")
     database.append()
@@ -332,16 +335,16 @@ def test_tls_checks_the_server_and_shows_a_certificate(start_serve, start_nats, 
         f'tls {{cert_file: "{cert}", key_file: "{key}", ca_file: "{authority.cert}", verify: true}}'
     )
     url = f"tls://127.0.0.1:{nats.port}"
-    assert "issuer" in causes(start_serve(NATS_URL=url))
+    wait_for_cause(start_serve(NATS_URL=url), "issuer")
     trusting = {"NATS_CA": authority.cert, "NATS_CERT": cert, "NATS_KEY": key}
-    assert "mismatch" in causes(start_serve(NATS_URL=f"tls://localhost:{nats.port}", **trusting))
+    wait_for_cause(start_serve(NATS_URL=f"tls://localhost:{nats.port}", **trusting), "mismatch")
     server = start_serve(NATS_URL=url, **trusting)
     database.append()
     wait_until(lambda: server.metric("lastro_jetstream_publishes_total", result="stored"), "a send")
 
 
 def test_a_tls_url_refuses_a_plain_server(start_serve, nats):
-    assert "ecure" in causes(start_serve(NATS_URL=nats.url.replace("nats:", "tls:")))
+    wait_for_cause(start_serve(NATS_URL=nats.url.replace("nats:", "tls:")), "ecure")
 
 
 @pytest.mark.parametrize(

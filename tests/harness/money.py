@@ -2,6 +2,7 @@
 
 import random
 import string
+import struct
 import uuid
 from contextlib import contextmanager
 from decimal import Decimal
@@ -138,6 +139,10 @@ class Bank(Rail):
 
     def ledger_number(self):
         return self.database.value("SELECT ledger FROM lastro.books")
+
+    def bytes_of_write(self, code):
+        """What a request to the ledger has only if it creates a record of ours with this code."""
+        return struct.pack("<IH", self.ledger_number(), code)
 
     def chart_account_id(self, number):
         return ((self.ledger_number() ^ 986) << 64) + 99999100 + number

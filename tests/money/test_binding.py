@@ -54,6 +54,7 @@ def wait_for_notice(bank):
 
 
 def rebuild(bank, addresses):
+    bank.database.wait_until_unused()
     return run_lastro("rebuild", DATABASE_URL=bank.database.url, TB_ADDRESSES=addresses)
 
 

@@ -81,7 +81,7 @@ def start_stage(start_bank, embedded_server, stack):
 
 
 def kill_at_commit(step, commits):
-    def crash(stage, send):
+    def crash(stage, _scene, send):
         with stage.gate(step) as arrival:
             send()
             process = arrival()
@@ -93,9 +93,9 @@ def kill_at_commit(step, commits):
 
 
 def kill_at_ledger(lost):
-    def crash(stage, send):
+    def crash(stage, scene, send):
         size, sent = stage.ledger_size(), stage.link.request_bytes
-        with stage.link.holding(lost):
+        with stage.link.holding(lost, once_sent=stage.bank.bytes_of_write(scene.code)):
             is_in_flight = send()
             if lost == "replies":
                 wait_until(lambda: stage.ledger_size() > size, "the ledger to apply it")
@@ -128,6 +128,7 @@ class Scene:
     before: Any
     after: Any
     events: list
+    code: int  # Of a record that it writes to the ledger.
 
 
 def credit(bank):
@@ -139,6 +140,7 @@ def credit(bank):
         before=("0.00", "0.00"),
         after=("4.00", "0.00"),
         events=["pix.received"],
+        code=1001,
     )
 
 
@@ -151,6 +153,7 @@ def payment(bank):
         before=("10.00", "0.00"),
         after=("5.50", "4.50"),
         events=["payment_request", "pix.processing"],
+        code=1002,
     )
 
 
@@ -163,6 +166,7 @@ def verdict(bank, name, left, event):
         before=("5.50", "4.50"),
         after=(left, "0.00"),
         events=[event],
+        code=1002,
     )
 
 
@@ -184,6 +188,7 @@ def internal_payment(bank):
         before=("10.00", "0.00", "0.00", "0.00"),
         after=("6.00", "0.00", "4.00", "0.00"),
         events=["internal.settled"],
+        code=3001,
     )
 
 
@@ -196,6 +201,7 @@ def wallet_opening(bank):
         before=0,
         after=1,
         events=["wallet.opened"],
+        code=1,
     )
 
 
@@ -217,7 +223,7 @@ def play(stage, scene, step, has_intent):
             calls.append(pool.submit(bank.try_post, scene.path, scene.body, key))
             return lambda: not has_intent or stage.value(IN_FLIGHT) == 1
 
-        STEPS[step](stage, send)
+        STEPS[step](stage, scene, send)
         assert isinstance(calls[0].exception(), httpx.TransportError), scene
     bank.server.start()
     stage.recover()
@@ -304,7 +310,7 @@ def test_an_uncertain_commit_says_to_repeat_the_key_and_pays_once(start_stage, d
             link.reset()
             answers[step] = call.result()
         wait_until(lambda send=send: (answer := send()) and answer.is_success, "the repeat")
-    stage.recover()
+        stage.recover()
 
     assert refusal(answers[INTENT]) == (503, "commit_unknown")
     assert "same Idempotency-Key" in answers[INTENT].json()["detail"]

@@ -191,7 +191,7 @@ def test_blocks_follow_the_ledger_when_the_records_have_forgotten_or_disagree(st
     wallet = bank.open_wallet()
     event = pix_credit(wallet, "10.00")
     bank.tell({**event, "cautionary_block": True})
-    database.query("TRUNCATE lastro.payments, lastro.postings, lastro.entries, lastro.blocks")
+    database.alter("TRUNCATE lastro.payments, lastro.postings, lastro.entries, lastro.blocks")
     database.query("UPDATE lastro.wallets SET settled = 0, standing = NULL")
     assert block_on(bank, told(bank, event))["blocked"] == "10.00"
 

@@ -24,14 +24,15 @@ def site(database, tmp_path):
         LASTRO_ISPB=ISPB,
         DATABASE_URL=database.url,
         MONEY_LEDGER=number,
-        MONEY_DEADLINE_MS=30_000,
         SANDBOX_CLOCK=NOON,
         **settings,
     )
 
 
-def rebuild(database, server, *words):
+def rebuild(database, server, *words, beside_a_server=False):
     """Into the ledger that this server would use."""
+    if not beside_a_server:
+        database.wait_until_unused()
     ledger = {name: server.settings.get(name) for name in ("LASTRO_DATA", "TB_ADDRESSES")}
     return run_lastro("rebuild", *words, DATABASE_URL=database.url, **ledger)
 
@@ -54,7 +55,7 @@ def test_a_lost_ledger_comes_back_with_its_balances_holds_and_ids(
         bank.judge(bank.pay(wallet, "60.00"), "rejected")
         hold = bank.pay(wallet, "60.00")
         new = site("new", TB_ADDRESSES=tigerbeetle_server.native_address)
-        assert "lastro serve is running" in rebuild(database, new).stderr
+        assert "lastro serve is running" in rebuild(database, new, beside_a_server=True).stderr
     assert "has these books already" in rebuild(database, server).stderr
 
     plan = rebuilt(database, new, "--dry-run")

@@ -47,6 +47,13 @@ class Sinks:
 
         return wait_until(arrived, f"{type} at both sinks", 60)
 
+    def stop(self):
+        """Once every delivery is on record, since one that is not would come again."""
+        sql = """SELECT bool_and(position = (SELECT max(position) FROM lastro.events)
+                                 AND needed_from IS NULL) FROM lastro.sinks"""
+        wait_until(lambda: self.bank.database.value(sql), "the sinks to catch up")
+        self.bank.server.stop()
+
     def replay(self):
         for name in self.names:
             self.bank.database.query("SELECT lastro.replay_events(%s, 1)", name)
@@ -76,7 +83,7 @@ def test_no_replay_or_restart_sends_the_request_of_a_final_payment_again(start_s
     bank.judge(rejected, "rejected")
     sinks.wait(settled, "pix.settled")
     sinks.wait(rejected, "ted.failed")
-    bank.server.stop()
+    sinks.stop()
     sinks.replay()
     bank.server.start()
 
@@ -101,7 +108,7 @@ def test_requests_wait_out_a_halt_and_none_that_the_ledger_has_ended_follows_it(
     legs = database.value(row, forgotten["id"])
     bank.judge(forgotten, "settled")
     sinks.wait(forgotten, "pix.settled")
-    bank.server.stop()
+    sinks.stop()
     forget = "UPDATE lastro.payments SET state = 'processing', legs = %s WHERE id = %s"
     database.query(forget, legs, forgotten["id"])
     database.query("UPDATE lastro.books SET halted = 'restored'")

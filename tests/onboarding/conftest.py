@@ -18,8 +18,6 @@ def public_server(public_database, tmp_path_factory):
         DATABASE_URL=public_database.url,
         PUBLIC_CORS_ORIGINS="https://App.example.com, http://localhost:3000",
         LIMIT_FAILURES=2,
-        MONEY_DEADLINE_MS=30_000,
-        DATABASE_DEADLINE_MS=30_000,
     )
     with Lastro(tmp_path_factory.mktemp("public"), command="serve", **settings) as server:
         yield server

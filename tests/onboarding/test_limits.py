@@ -78,9 +78,10 @@ def test_a_refused_request_leaves_no_row(operator, public_database):
     address, account = new_address(), new_email()
     for _ in range(2):
         decide(operator, "login", address, account=account)
-    rows = public_database.value("SELECT count(*) FROM lastro.budgets")
+    keys = "SELECT key FROM lastro.budgets"
+    before = set(public_database.query(keys))
     assert not decide(operator, "login", new_address(), account=account)["allowed"]
-    assert public_database.value("SELECT count(*) FROM lastro.budgets") == rows
+    assert set(public_database.query(keys)) <= before  # Those that expired may have gone.
 
 
 def test_a_device_token_makes_one_account_whatever_its_network_has_spent(arrive, operator):

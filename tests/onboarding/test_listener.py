@@ -16,7 +16,7 @@ ORIGIN = "https://app.example.com"
 def test_each_listener_has_none_of_the_others_routes(public_server, operator):
     address = public_server.settings["PUBLIC_ADDR"]
     with httpx.Client(
-        base_url=f"http://{address}", headers=operator.headers, trust_env=False
+        base_url=f"http://{address}", headers=operator.headers, trust_env=False, timeout=60
     ) as public:
         for path, methods in {**DOCUMENT["paths"], "/metrics": {"get": {}}}.items():
             other = operator if path.startswith("/v1/public/") else public

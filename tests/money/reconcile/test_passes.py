@@ -59,7 +59,8 @@ def test_a_chain_that_the_ledger_has_and_the_records_await_is_no_finding(
     wallet = books.bank.open_wallet("10.00")
     deaf = start_books(TB_ADDRESSES=f"127.0.0.1:{proxy.port}", READ_DEADLINE_MS=2000).bank
     deaf.move_clock("2027-03-01T16:00:00Z")  # So that the other never finds its chain overdue.
-    with ThreadPoolExecutor() as pool, proxy.holding("replies"):
+    hold = deaf.bytes_of_write(1002)
+    with ThreadPoolExecutor() as pool, proxy.holding("replies", once_sent=hold):
         paying = pool.submit(deaf.pay, wallet, "4.00")
         ids = [books.account_id(wallet)]
         wait_until(lambda: books.ledger.lookup_accounts(ids)[0]["debits_pending"], "the hold")

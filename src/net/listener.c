@@ -60,6 +60,8 @@ static void admit(struct listener *listener, int descriptor)
         count_refusal(listener, listener->out_of_descriptors, "too many open files (ulimit -n)");
         close(descriptor);
     } else {
+        /* This turn may have begun long before the caller came, whose time starts now. */
+        uv_update_time(&listener->group.loop->uv);
         connection_open(&listener->group, descriptor);
     }
 }

@@ -63,10 +63,12 @@ def large_lookup(server):
 
 def test_slow_and_silent_callers_are_timed_out(start_lastro, stack):
     server = start_lastro(REQUEST_TIMEOUT_MS=1500)
-    silent, in_head, in_body = (
-        stack.enter_context(call(server, data)) for data in (b"", GOOD[:30], GOOD[:-1])
-    )
     with server.paused():
+        silent, in_head, in_body = (
+            stack.enter_context(Http1(server.http_address)) for _ in range(3)
+        )
+        in_head.send(GOOD[:30])
+        in_body.send(GOOD[:-1])
         in_stream = stack.enter_context(Http2(server.http_address, TOKEN))
         stream = in_stream.start(LOOKUP)
         in_stream.flush()
@@ -124,8 +126,9 @@ def test_idle_connections_close_but_pings_and_watches_keep_them(start_lastro, st
 def test_callers_that_take_no_replies_are_cut_off(start_lastro, stack):
     server = start_lastro(REQUEST_TIMEOUT_MS=1500)
     body = large_lookup(server)
-    stack.enter_context(call(server, http1_request(TOKEN, body) * 3, receive_buffer=4096))
     with server.paused():
+        deaf = stack.enter_context(Http1(server.http_address, receive_buffer=4096))
+        deaf.send(http1_request(TOKEN, body) * 3)
         shut = stack.enter_context(Http2(server.http_address, TOKEN, window=0))
         stream = shut.request(LOOKUP, body)
         shut.flush()

@@ -87,10 +87,22 @@ def test_a_commit_whose_answer_is_lost_is_unknown(start_client, database, proxy)
     _, rail = start_client(DATABASE_URL=database.through(proxy.port).url, DATABASE_POOL_SIZE=1)
     prepare_writes(database)
     assert write(rail).status_code == 200
-    with proxy.holding("replies"):
-        assert verdict(write(rail, **within(5000))) == (503, "commit_unknown", False)
-        wait_until(lambda: writes(database) == 2, "the commit")
-        assert verdict(write(rail, **within(1000))) in TOO_LATE
+    database.query("""
+        CREATE FUNCTION pass_gate() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER gate AFTER UPDATE ON lastro.sinks
+            INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pass_gate()""")
+    at_the_gate = """SELECT FROM pg_stat_activity WHERE datname = current_database()
+                     AND wait_event = 'advisory' AND query = 'COMMIT'"""
+    with ThreadPoolExecutor() as threads, database.connect() as gate:
+        gate.execute("SELECT pg_advisory_xact_lock(1)")
+        call = threads.submit(write, rail, **within(5000))
+        wait_until(lambda: database.query(at_the_gate), "the commit to begin")
+        with proxy.holding("replies"):
+            gate.rollback()
+            assert verdict(call.result()) == (503, "commit_unknown", False)
+            wait_until(lambda: writes(database) == 2, "the commit")
+            assert verdict(write(rail, **within(1000))) in TOO_LATE
     assert write(rail).status_code == 200
     assert writes(database) == 3
 

@@ -24,6 +24,9 @@ static void reset(struct errand *errand)
 /* Returns how many it takes on. The others follow them, in their order. */
 static uint32_t take_on(struct desk *desk, struct errand **errands, uint32_t count)
 {
+    if (!desk->is_hasty) {
+        return count;
+    }
     struct errand **later = arena_allocate(desk->arena, count * sizeof(struct errand *));
     uint32_t taken = 0;
     for (uint32_t i = 0; i < count; i++) {

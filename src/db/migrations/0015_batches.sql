@@ -1,30 +1,63 @@
 -- Batches that overlap, and cost the same for each row whatever their size.
 
+-- The wallets that are named and those of the payments that are named, each once.
+CREATE FUNCTION lastro.named_wallets(serials bigint[], ids uuid[], accounts uuid[],
+                                     ledger_accounts uuid[], payment_ids uuid[], keys uuid[])
+RETURNS TABLE (serial bigint) LANGUAGE sql STABLE AS $$
+    SELECT unnest(serials)
+    UNION SELECT serial FROM lastro.wallets WHERE id = ANY (ids)
+    UNION SELECT serial FROM lastro.wallets WHERE account = ANY (accounts)
+    UNION SELECT serial FROM lastro.wallets WHERE ledger_account = ANY (ledger_accounts)
+    UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments WHERE id = ANY (payment_ids)
+    UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments WHERE key = ANY (keys)
+$$;
+
+-- Locks them in one order.
+CREATE OR REPLACE FUNCTION lastro.lock_wallets(serials bigint[], ids uuid[], accounts uuid[],
+                                               ledger_accounts uuid[], payment_ids uuid[], keys uuid[])
+RETURNS SETOF lastro.wallets LANGUAGE plpgsql
+SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    -- A look-up for each row. With = ANY, each row that another transaction had changed meanwhile
+    -- would have the whole array sorted again.
+    RETURN QUERY
+    SELECT locked.* FROM (
+        SELECT serial FROM lastro.named_wallets(serials, ids, accounts, ledger_accounts, payment_ids, keys)
+        ORDER BY serial
+    ) AS named, LATERAL (
+        SELECT * FROM lastro.wallets WHERE serial = named.serial FOR NO KEY UPDATE
+    ) AS locked;
+END
+$$;
+
 CREATE VIEW lastro.tried_wallets AS SELECT *, false AS is_busy FROM lastro.wallets;
 
--- As lock_wallets(), but it waits for nobody, and so needs no order. A wallet that another
--- transaction holds comes unlocked and marked as busy.
+-- Waits for nobody, and so needs no order. A wallet that another transaction holds comes unlocked
+-- and marked as busy.
 CREATE FUNCTION lastro.try_wallets(serials bigint[], ids uuid[], accounts uuid[],
                                    ledger_accounts uuid[], payment_ids uuid[], keys uuid[])
 RETURNS SETOF lastro.tried_wallets LANGUAGE plpgsql
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
-    SELECT tried.* FROM (
-        SELECT unnest(serials)
-        UNION SELECT serial FROM lastro.wallets WHERE id = ANY (ids)
-        UNION SELECT serial FROM lastro.wallets WHERE account = ANY (accounts)
-        UNION SELECT serial FROM lastro.wallets WHERE ledger_account = ANY (ledger_accounts)
-        UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments
-              WHERE id = ANY (payment_ids)
-        UNION SELECT unnest(ARRAY[wallet, other_wallet]) FROM lastro.payments WHERE key = ANY (keys)
-    ) AS named (serial), LATERAL (
+    SELECT tried.*
+    FROM lastro.named_wallets(serials, ids, accounts, ledger_accounts, payment_ids, keys) AS named,
+    LATERAL (
         SELECT *, false FROM (
             SELECT * FROM lastro.wallets WHERE serial = named.serial FOR NO KEY UPDATE SKIP LOCKED
         ) AS locked
         UNION ALL SELECT *, true FROM lastro.wallets WHERE serial = named.serial
         LIMIT 1
     ) AS tried;
+END
+$$;
+
+-- Whether the tables were copied without their sequence, as logical replication does.
+CREATE FUNCTION lastro.outbox_was_renumbered(unseen int8multirange) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT max(lower(span)) - 1 FROM unnest(unseen) AS span)
+           > (SELECT last_value FROM lastro.outbox_numbers);
 END
 $$;
 
@@ -39,9 +72,7 @@ DECLARE
 BEGIN
     SELECT * INTO step FROM lastro.sequencer_steps ORDER BY head DESC LIMIT 1;
     IF NOT EXISTS (SELECT FROM lastro.outbox_front(step.unseen, 1))
-        -- Else the tables were copied without their sequence: see sequence_events().
-        AND (SELECT max(lower(span)) - 1 FROM unnest(step.unseen) AS span)
-            <= (SELECT last_value FROM lastro.outbox_numbers) THEN
+        AND NOT lastro.outbox_was_renumbered(step.unseen) THEN
         IF pg_try_advisory_xact_lock(1819505778, 2) THEN
             SELECT * INTO step FROM lastro.sequencer_steps ORDER BY head DESC LIMIT 1;
             INSERT INTO lastro.events
@@ -71,15 +102,13 @@ BEGIN
     PERFORM pg_advisory_xact_lock(1819505778, 2);
     SELECT * INTO step FROM lastro.sequencer_steps AS steps ORDER BY steps.head DESC LIMIT 1;
     head := step.head;
-    SELECT max(lower(span)) - 1 INTO highest_seen FROM unnest(step.unseen) AS span;
-    IF highest_seen > (SELECT last_value FROM lastro.outbox_numbers) THEN
-        -- The tables were copied without their sequence, as logical replication does.
+    IF lastro.outbox_was_renumbered(step.unseen) THEN
         step := ROW(head, '{[1,9223372036854775807)}'::int8multirange, NULL, NULL);
-        highest_seen := 0;
         UPDATE lastro.sequencer_steps AS steps
         SET unseen = step.unseen, settling_transaction = NULL, settling_number = NULL
         WHERE steps.head = step.head;
     END IF;
+    SELECT max(lower(span)) - 1 INTO highest_seen FROM unnest(step.unseen) AS span;
     oldest_running := pg_snapshot_xmin(pg_current_snapshot());
 
     LOOP

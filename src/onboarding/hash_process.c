@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/assert.h"
@@ -16,7 +17,7 @@
 /* OWASP's minimum for Argon2id with one lane. */
 enum { PASSES = 2, MEMORY_BYTES = 19 * 1024 * 1024 };
 
-enum { SLICE_NS = 100000 };
+enum { SLICE_NS = 100000, YIELD_US = 200 };
 
 _Static_assert(PASSWORD_HASH_BYTES == crypto_pwhash_argon2id_STRBYTES, "a hash fits");
 
@@ -77,6 +78,20 @@ static bool lower_priority(void)
     return is_settled;
 }
 
+static void yield(int signal_number)
+{
+    (void)signal_number;
+    sched_yield();
+}
+
+/* The kernel sees that a slice is over only at its tick, which is up to 10 ms away, and a payment
+ * wakes a process some twenty times. So it offers its processor this often, or never for 0. */
+static void yield_every(suseconds_t interval_us)
+{
+    struct timeval interval = {.tv_usec = interval_us};
+    setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
+}
+
 static bool make_hash(const char *password, char hash[static PASSWORD_HASH_BYTES])
 {
     return crypto_pwhash_argon2id_str(hash, password, strlen(password), PASSES, MEMORY_BYTES) == 0;
@@ -102,12 +117,15 @@ int hash_process_main(void)
 {
     prctl(PR_SET_NAME, "lastro-hasher");
     ASSERT(sodium_init() >= 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = yield, .sa_flags = SA_RESTART}, NULL);
     bool is_lowered = false;
     struct hash_request request;
     while (recv(STDIN_FILENO, &request, sizeof request, 0) == sizeof request) {
         is_lowered = is_lowered || (request.yields && lower_priority());
         struct hash_reply reply = {0};
+        yield_every(request.yields ? YIELD_US : 0);
         reply.ending = compute(&request, reply.hash);
+        yield_every(0);
         sodium_memzero(&request, sizeof request);
         send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
     }

@@ -16,6 +16,7 @@ enum { LANES = 64, TICK_MS = 50 };
 
 #define WAIT_NS_MAX (30 * NS_PER_S)
 #define LATE_NS (500 * NS_PER_MS)
+#define CROWDED_NS (75 * NS_PER_MS)
 #define STARVED_NS (300 * NS_PER_MS) /* Some ten times what a hash takes. */
 
 struct child {
@@ -38,6 +39,7 @@ struct hasher {
     } lanes[LANES];
     uint32_t turn;
     bool stopped;
+    bool is_crowded; /* Other work slowed the latest hash that yielded. */
     struct child *reserve; /* The last of the children. */
     struct child children[];
 };
@@ -103,6 +105,9 @@ static void on_readable(uv_poll_t *poll, int status, int events)
         uint64_t spent_ns = clock_monotonic_ns() - child->started_ns;
         child->job = NULL;
         child->started_ns = 0;
+        if (child != child->hasher->reserve) {
+            child->hasher->is_crowded = spent_ns >= CROWDED_NS;
+        }
         if (job != NULL) {
             metric_observe(child->hasher->runs, spent_ns);
             job->reply = reply;
@@ -168,7 +173,9 @@ static struct hash_job *take_overdue(struct hasher *hasher)
             is_late = true;
         }
     }
-    for (size_t i = 0; i < LANES; i++) {
+    /* A queue alone is no cause: where hashes fill the processors, the reserve would finish none
+     * sooner and only delay payments. */
+    for (size_t i = 0; hasher->is_crowded && i < LANES; i++) {
         is_late = is_late || longest_wait_ns(&hasher->lanes[i], now_ns) >= LATE_NS;
     }
     return is_late ? take_job(hasher) : NULL;

@@ -86,6 +86,10 @@ static bool save(struct jetstream *sink, struct db *db, uint32_t count)
     db_start(db, clock_monotonic_ns() + DATABASE_NS);
     struct db_transaction *transaction = db_begin(db);
     struct db_rows rows;
+    if (count == 0) {
+        /* Losing it only has some events sent again, so publishing need not wait for the disk. */
+        DB_QUEUE(transaction, NULL, "SET LOCAL synchronous_commit = off");
+    }
     lease_check(transaction, &sink->lease);
     sink_cursor_save(transaction, &sink->cursor);
     DB_QUEUE(transaction, &rows, "SELECT lastro.jetstream_set_aside($1, $2)",

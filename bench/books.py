@@ -9,7 +9,7 @@ from bench.figures import Figure, advantage, parse_options, print_figures, progr
 from bench.money_site import MoneySite, money_site
 from bench.servers import require_tigerbeetle
 from harness.lastro import run_lastro
-from harness.money import CPF
+from harness.money import cpf_of
 from harness.process import wait_until
 from harness.rail import wait_for_consumer
 
@@ -36,7 +36,7 @@ def write_wallets(path: Path) -> None:
     with path.open("w") as file:
         file.write("agência;conta;nome;CPF/CNPJ;saldo\n")
         file.writelines(
-            f"0042;{n + 1};Titular {n};{CPF};{n % 900 + 1},50\n" for n in range(WALLETS)
+            f"0042;{n + 1};Titular {n};{cpf_of(n)};{n % 900 + 1},50\n" for n in range(WALLETS)
         )
 
 

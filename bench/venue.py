@@ -11,7 +11,7 @@ from bench.servers import fresh_directory
 from harness.directory import REGION_SETTINGS, join
 from harness.go import go_program
 from harness.lastro import TOKEN, Lastro
-from harness.money import ISPB, Bank
+from harness.money import ISPB, Bank, cpf_of
 from harness.postgres import Postgres
 from harness.process import free_port
 from harness.public import create_event, passes_of
@@ -26,14 +26,6 @@ POOL = 5
 
 # Each network's budget a minute, and a device token's for its whole life: docs/rate-limits.md.
 BUDGETS = {"Devices": (5, 0), "Signups": (5, 1), "Logins": (20, 10)}
-
-
-def cpf_of(number: int) -> str:
-    digits = [int(digit) for digit in f"{100_000_000 + number}"]
-    for _ in range(2):
-        weighted = sum(digit * weight for weight, digit in enumerate(reversed(digits), 2))
-        digits.append(weighted * 10 % 11 % 10)
-    return "".join(map(str, digits))
 
 
 def start_servers(stack: ExitStack) -> tuple[Bank, Bank, Bank]:

@@ -30,6 +30,15 @@ STRANGER = {
 }
 
 
+def cpf_of(number):
+    """A valid CPF, another for each number, in no order."""
+    digits = [int(digit) for digit in str(100_000_000 + number * 829_348_951 % 900_000_000)]
+    for _ in range(2):
+        weighted = sum(digit * weight for weight, digit in enumerate(reversed(digits), 2))
+        digits.append(weighted * 10 % 11 % 10)
+    return "".join(map(str, digits))
+
+
 def new_ledger_number():
     return random.SystemRandom().randrange(2**20, 2**32)
 

@@ -2,7 +2,11 @@
  * errand either a denial or a payment, which lasts as long as the workplace's arena. */
 #pragma once
 
+#include "base/clock.h"
 #include "money/mending/mend.h"
+
+/* How long one operator's request to end a payment waits for a second. */
+#define PROPOSAL_LIFETIME_NS NS_PER_DAY
 
 /* A compensation against the sink: for a finding, or of a stated amount on one account. */
 void mending_adjust(struct workplace *workplace, const struct mend_request *request,

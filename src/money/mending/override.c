@@ -33,6 +33,13 @@ static bool check_payment(const struct desk *desk, const struct payment *payment
                : deny(denial, 409, "not_waiting", "the payment is not waiting for the rail");
 }
 
+static bool check_not_returned(struct desk *desk, const struct payment *payment,
+                               struct denial *denial)
+{
+    return !return_has_come(desk, payment) ||
+           deny(denial, 409, "settled_by_rail", "the rail has returned this payment");
+}
+
 static void decide(struct desk *desk, struct errand *errand)
 {
     struct override *override = override_of(errand);
@@ -50,16 +57,17 @@ static void decide(struct desk *desk, struct errand *errand)
         errand->is_repeat = true;
         return;
     }
+    /* A denial rolls nothing back, so whatever refuses a request must keep it from being stored. */
     if (!check_payment(desk, payment, &errand->denial) ||
+        (!settles && !check_not_returned(desk, payment, &errand->denial)) ||
         !DB_QUERY(desk->transaction, &rows, sql_money_mending_propose, DB_ID(payment->id),
                   DB_TEXT(payment_state_name(override->verdict)),
-                  DB_TEXT(is_named ? override->mend.action.who : NULL), DB_TIME(desk->now_ns))) {
+                  DB_TEXT(is_named ? override->mend.action.who : NULL), DB_TIME(desk->now_ns),
+                  DB_TIME(desk->now_ns - PROPOSAL_LIFETIME_NS))) {
         return;
     }
     if (db_boolean(&rows, 0, 1)) {
         deny(&errand->denial, 409, "settled_by_rail", "the rail's statement has this payment");
-    } else if (!settles && return_has_come(desk, payment)) {
-        deny(&errand->denial, 409, "settled_by_rail", "the rail has returned this payment");
     } else if (!is_named) {
         deny(&errand->denial, 422, "operator_not_named",
              "LASTRO_TOKEN is nobody's own: use a token from LASTRO_TOKENS_FILE");

@@ -3,9 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness.books import FEES, RESERVE, SINK, SUSPENSE, TREASURY
 from harness.money import accepted, pix_credit, refusal
 from harness.process import wait_until
+from harness.proxy import Proxy
+from harness.rules import pix_return
 
 NOBODY = {"branch": "0001", "number": "999"}
 TOKENS = {"ana": "admin", "bia": "admin", "shop": "write"}
@@ -100,13 +104,18 @@ def test_a_credit_leaves_suspense_once_to_a_wallet_or_to_its_payer(books):
     bank.audit()
 
 
-def test_a_stuck_payment_ends_only_when_two_operators_ask_for_the_same(start_books, tmp_path):
+@pytest.fixture
+def tokens_file(tmp_path):
     file = tmp_path / "tokens.ini"
     sections = (
         f"[{name}]\ntoken = {name * 8}\nscope = {scope}\n" for name, scope in TOKENS.items()
     )
     file.write_text("".join(sections))
-    books = start_books(LASTRO_TOKENS_FILE=file, RAIL_INQUIRY_MS=100)
+    return file
+
+
+def test_a_stuck_payment_ends_only_when_two_operators_ask_for_the_same(start_books, tokens_file):
+    books = start_books(LASTRO_TOKENS_FILE=tokens_file, RAIL_INQUIRY_MS=100)
     bank = books.bank
     wallet = bank.open_wallet("10.00")
     first, second = bank.pay(wallet, "1.00"), bank.pay(wallet, "2.00")
@@ -134,3 +143,33 @@ def test_a_stuck_payment_ends_only_when_two_operators_ask_for_the_same(start_boo
     assert [ask("ana", "settle", second), ask("bia", "settle", second)] == [3, 0]
     assert (bank.judge(second, "settled"), bank.balance(wallet)) == ("duplicate", ("8.00", "0.00"))
     bank.audit()
+
+
+def test_a_request_waits_through_a_refused_one_and_no_longer_once_it_is_seconded(
+    start_bank, tokens_file, embedded_server, stack
+):
+    link = stack.enter_context(Proxy(int(embedded_server.native_address.rpartition(":")[2])))
+    bank = start_bank(LASTRO_TOKENS_FILE=tokens_file, RAIL_INQUIRY_MS=100, TB_ADDRESSES=link.port)
+    wallet = bank.open_wallet("10.00")
+    paid = bank.pay(wallet, "4.00")
+
+    def ask(who, verb):
+        path = f"/v1/stuck-payments/{paid['id']}/{verb}"
+        headers = {"Authorization": f"Bearer {who * 8}"}
+        return bank.http.post(path, json={"reason": f"says {who}"}, headers=headers)
+
+    def stuck():
+        return wait_until(lambda: bank.get("/v1/stuck-payments")["payments"], "it to be stuck")[0]
+
+    accepted(ask("ana", "settle"), 202)
+    bank.tell(pix_return(paid, "1.00"))
+    assert refusal(ask("bia", "release")) == (409, "settled_by_rail")
+    waiting = stuck()["proposal"]
+    assert (waiting["to"], waiting["who"], waiting["reason"]) == ("settle", "ana", "says ana")
+
+    with ThreadPoolExecutor() as pool, link.holding(once_sent=bank.bytes_of_write(1002)):
+        pool.submit(ask, "bia", "settle")
+        in_flight = "SELECT FROM lastro.payments WHERE next_state = 'settled'"
+        wait_until(lambda: bank.database.query(in_flight), "the second request to count")
+        assert "proposal" not in stuck()
+    wait_until(lambda: bank.balance(wallet) == ("7.00", "0.00"), "the payment to settle")

@@ -106,7 +106,7 @@ static bool add_proposals(struct db *db, const struct money *money, const json_t
         db_array_add_text(&ids, json_text_of(json_array_get(payments, i), "id"));
     }
     bool is_read = DB_READ(db, &rows, sql_money_mending_proposals, DB_TEXTS(&ids),
-                           DB_TIME(money_now_ns(money)));
+                           DB_TIME(money_now_ns(money) - PROPOSAL_LIFETIME_NS));
     db_array_release(&ids);
     for (uint32_t row = 0; is_read && row < rows.count; row++) {
         json_object_set_new(json_array_get(payments, (size_t)db_integer(&rows, row, 0)), "proposal",

@@ -1,9 +1,8 @@
--- Whether another principal has asked for the verdict $2 within a day, and whether the rail's
+-- Whether another principal has asked for the verdict $2 since $5, and whether the rail's
 -- statement forbids it. If neither, this proposal replaces any other, unless $3 is NULL.
 WITH facts AS (
     SELECT EXISTS (SELECT FROM lastro.proposals
-                   WHERE payment = $1 AND verdict = $2 AND who <> $3
-                       AND at > $4 - interval '24 hours') AS is_seconded,
+                   WHERE payment = $1 AND verdict = $2 AND who <> $3 AND at > $5) AS is_seconded,
            $2 = 'failed' AND EXISTS (
                SELECT FROM lastro.statement_lines JOIN lastro.statement_uploads ON id = upload
                WHERE payment = $1 AND counts) AS is_forbidden

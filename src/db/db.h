@@ -1,7 +1,7 @@
 /* One PostgreSQL connection, for one thread at a time. Calls block, but never past the deadline.
  * It connects when first used and again after any loss, and keeps no session state, so a pooler
  * in transaction mode may stand in between. Transactions are READ COMMITTED and commit
- * synchronously, whatever the server's defaults.
+ * synchronously, whatever the server's defaults, unless one sets that otherwise for itself.
  *
  *     db_start(db, deadline_ns);                          (The pool does this for its jobs.)
  *     struct db_transaction *transaction = db_begin(db);

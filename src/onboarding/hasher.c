@@ -39,7 +39,7 @@ struct hasher {
     } lanes[LANES];
     uint32_t turn;
     bool stopped;
-    bool is_crowded; /* Other work slowed the latest hash that yielded. */
+    bool is_crowded;       /* Other work slowed the latest hash that yielded. */
     struct child *reserve; /* The last of the children. */
     struct child children[];
 };

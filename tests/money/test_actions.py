@@ -91,6 +91,7 @@ def test_a_change_commits_with_its_record_whether_or_not_it_says_why(site, stack
         ("wallets.announce", "after 0", "POST", "directory/announcements", {}),
         ("wallet.limits", wallet, "PATCH", "wallets/{}/limits", {"per_day": "5.00"}),
         ("schedule.cancel", later, "POST", "payments/{}/cancel", {}),
+        ("wallet.unverify", wallet, "PUT", "wallets/{}/verification", {"verified": False}),
     ]:
         before = state()
         *refused, done = reasons = [

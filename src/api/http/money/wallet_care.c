@@ -8,49 +8,55 @@
 #include "money/wallets/statement.h"
 
 static void take_step(struct db *db, struct worker_call *call, enum lifecycle_step step,
-                      const char *members)
+                      const struct action *action)
 {
     struct workplace workplace = money_workplace(db, &call, 1);
     struct denial denial;
-    struct fields fields = {call->body, "", &denial};
-    struct action action;
     const struct wallet *wallet =
-        fields_allow(&fields, members) && action_read(&action, &fields, worker_principal(call))
-            ? lifecycle_take_step(&workplace, money_path_id(call), step, &action, &denial)
-            : NULL;
+        lifecycle_take_step(&workplace, money_path_id(call), step, action, &denial);
     money_answer_object(
         call, wallet != NULL ? wallet_describe(wallet, workplace.money->ledger) : NULL, &denial);
     arena_release(&workplace.arena);
 }
 
+static void take_step_with_reason(struct db *db, struct worker_call *call, enum lifecycle_step step)
+{
+    struct denial denial;
+    struct fields fields = {call->body, "", &denial};
+    struct action action;
+    if (fields_allow(&fields, "reason") && action_read(&action, &fields, worker_principal(call))) {
+        take_step(db, call, step, &action);
+    } else {
+        money_refuse(call, &denial);
+    }
+}
+
 static void block(struct db *db, struct worker_call *call)
 {
-    take_step(db, call, LIFECYCLE_BLOCK, "reason");
+    take_step_with_reason(db, call, LIFECYCLE_BLOCK);
 }
 
 static void unblock(struct db *db, struct worker_call *call)
 {
-    take_step(db, call, LIFECYCLE_UNBLOCK, "reason");
+    take_step_with_reason(db, call, LIFECYCLE_UNBLOCK);
 }
 
 static void close_wallet(struct db *db, struct worker_call *call)
 {
-    take_step(db, call, LIFECYCLE_CLOSE, "reason");
+    take_step_with_reason(db, call, LIFECYCLE_CLOSE);
 }
 
 /* A program that checks identities calls this one, so its reason may go without saying. */
 static void verify(struct db *db, struct worker_call *call)
 {
     const json_t *verified = json_object_get(call->body, "verified");
+    struct action action;
     if (!json_is_boolean(verified)) {
         worker_refuse(call, 422, "invalid_field", "verified must be true or false");
-        return;
+    } else if (money_read_action(call, "verified reason", &action)) {
+        take_step(db, call, json_is_true(verified) ? LIFECYCLE_VERIFY : LIFECYCLE_UNVERIFY,
+                  &action);
     }
-    if (json_object_get(call->body, "reason") == NULL) {
-        json_object_set_new(call->body, "reason", json_string("none given"));
-    }
-    take_step(db, call, json_is_true(verified) ? LIFECYCLE_VERIFY : LIFECYCLE_UNVERIFY,
-              "verified reason");
 }
 
 static void search(struct db *db, struct worker_call *call)

@@ -1,4 +1,5 @@
-from bench.venue import cpf_of, excess
+from bench.venue import excess
+from harness.money import cpf_of
 
 
 def test_the_abusers_excess_is_what_passes_each_documented_budget():
@@ -10,4 +11,4 @@ def test_the_abusers_excess_is_what_passes_each_documented_budget():
 
 
 def test_guests_have_real_check_digits():
-    assert cpf_of(290_533_447) == "39053344705"
+    assert cpf_of(276_145_297) == "39053344705"

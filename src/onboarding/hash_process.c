@@ -85,7 +85,7 @@ static void yield(int signal_number)
 }
 
 /* The kernel sees that a slice is over only at its tick, which is up to 10 ms away, and a payment
- * wakes a process some twenty times. So it offers its processor this often, or never for 0. */
+ * needs many wake-ups. So it offers its processor this often, or never for 0. */
 static void yield_every(suseconds_t interval_us)
 {
     struct timeval interval = {.tv_usec = interval_us};
